@@ -1,0 +1,45 @@
+PYTHON ?= python3
+# Inside the conda environment of environment.yml, use that and make no .venv.
+ifeq ($(notdir $(CONDA_PREFIX)),replicate-book)
+BIN := $(CONDA_PREFIX)/bin
+READY :=
+else
+BIN := .venv/bin
+READY := .venv/ready
+endif
+
+.PHONY: help setup run book data reproduce test lint
+
+help: ## list the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+setup: $(READY) ## create .venv with everything
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("error: Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	@echo "Installing the project and PyTorch. This takes a few minutes, once."
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+run: setup ## execute every notebook on the quick profile, and build that HTML
+	$(BIN)/replicate run --profile quick
+	$(BIN)/replicate book --profile quick
+
+book: setup ## build the published edition in _build/html, without training
+	$(BIN)/replicate book
+
+data: setup ## fetch the real data sets that are missing
+	@for script in data_scripts/fetch_*.py; do $(BIN)/python $$script || exit; done
+
+reproduce: data ## execute on the cpu profile, and compare with the published results
+	$(BIN)/replicate run --profile cpu $(CHAPTERS)
+	$(BIN)/replicate compare
+
+test: setup ## run every test, the notebooks included
+	$(BIN)/python -m pytest
+
+lint: setup ## ruff on everything, mypy on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

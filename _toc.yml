@@ -1,0 +1,16 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: DrLIM
+    numbered: 1
+    chapters:
+      - file: notebooks/01_springs
+      - file: notebooks/02_mnist
+      - file: notebooks/03_shifts
+      - file: notebooks/04_norb
+  - caption: Evidence
+    chapters:
+      - file: book/claims
+      - file: book/method
+      - file: book/data
+      - file: book/bibliography

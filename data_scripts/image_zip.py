@@ -1,0 +1,22 @@
+"""Writing a data set as a zip of pictures with a ``metadata.csv``, one picture at a time."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from replicate.folders import replacing
+
+
+def write_image_zip(
+    path: Path, pictures: Iterable[tuple[str, np.ndarray]], table: pd.DataFrame
+) -> None:
+    """Pictures are stored as PNG, so nothing is lost."""
+    with replacing(path) as draft, ZipFile(draft, "w") as archive:
+        archive.writestr("metadata.csv", table.to_csv(index=False))
+        for name, pixels in pictures:
+            with archive.open(name, "w") as file:
+                Image.fromarray(pixels).save(file, "PNG", compress_level=1)

@@ -1,0 +1,3 @@
+"""The library behind the book. Each module lists its public names in ``__all__``."""
+
+__all__: list[str] = []

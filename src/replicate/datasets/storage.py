@@ -1,0 +1,102 @@
+"""Finding a data set's files, and decoding them once into a memory-mapped cache."""
+
+import hashlib
+import json
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import joblib
+import numpy as np
+
+from replicate.fingerprint import fingerprint
+from replicate.folders import cache_folder, data_folder, replacing
+
+Arrays = dict[str, np.ndarray]
+DAMAGE = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Named arrays with a row per sample, and where they came from.
+
+    ``origin`` is "official", "compact copy" or "stand-in". ``checksum`` is the SHA-256 of the
+    decoded arrays, so it does not depend on how the files were packed.
+    """
+
+    name: str
+    origin: str
+    checksum: str
+    arrays: Arrays
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        return self.arrays[column]
+
+
+def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Arrays]) -> Dataset:
+    """Read a real data set. Nothing stands in for one that is missing or damaged."""
+    paths = [data_folder() / file for file in files]
+    fetch = f"python data_scripts/fetch_{name}.py"
+    for path in paths:
+        if not path.is_file():
+            raise ValueError(
+                f"{path} is missing: run `{fetch}`, or point REPLICATE_DATA at the data"
+            )
+
+    def decode_or_explain() -> Arrays:
+        try:
+            return decode(paths)
+        except DAMAGE as error:
+            raise ValueError(
+                f"the {name} data in {data_folder()} are damaged ({error}): run `{fetch} --force`"
+            ) from error
+
+    digests = [file_digest(path) for path in paths]
+    checksum, arrays = _decode_once(name, [fingerprint(decode), *digests], decode_or_explain)
+    recorded = read_origins()
+    official = all(
+        recorded.get(file, {}).get("sha256") == digest
+        for file, digest in zip(files, digests, strict=True)
+    )
+    return Dataset(name, "official" if official else "compact copy", checksum, arrays)
+
+
+def load_stand_in(name: str, make: Callable[[], Arrays]) -> Dataset:
+    """Make a stand-in, which needs no files."""
+    return Dataset(name, "stand-in", *_decode_once(name, [fingerprint(make)], make))
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def read_origins() -> dict[str, dict[str, str]]:
+    """What the data scripts recorded about each file that they wrote."""
+    path = data_folder() / "origin.json"
+    if not path.exists():
+        return {}
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != 1:
+            raise ValueError(f"format {stored['format']} is newer than this release")
+        return {file: dict(entry) for file, entry in stored["files"].items()}
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise ValueError(f"cannot read {path} ({error}): delete it and fetch again") from error
+
+
+def _decode_once(name: str, key: list[str], decode: Callable[[], Arrays]) -> tuple[str, Arrays]:
+    path = cache_folder() / "decoded" / f"{name}-{joblib.hash(key)}.joblib"
+    if not path.exists():
+        arrays = decode()
+        digest = hashlib.sha256()
+        for column in sorted(arrays):
+            digest.update(np.ascontiguousarray(arrays[column]).data)
+        with replacing(path) as draft:
+            joblib.dump((digest.hexdigest(), arrays), draft)
+    try:
+        return joblib.load(path, mmap_mode="c")
+    except Exception as error:  # unpickling a damaged file can raise anything
+        raise ValueError(f"the cache file {path} is damaged: delete it") from error

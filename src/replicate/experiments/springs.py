@@ -1,0 +1,105 @@
+"""Chapter 1: the loss as springs on free points, and collapse without repulsion."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor
+
+from replicate.experiments.digits import Digits, draw_digits
+from replicate.experiments.digits import load as load
+from replicate.experiments.run import HeldOut, Measurements, Run
+from replicate.experiments.siamese import Fit, Recipe, fit_map
+from replicate.graphs import nearest_neighbour_graph
+from replicate.losses import contrastive_loss
+from replicate.metrics import rms_radius
+from replicate.models import mnist_network
+from replicate.training import Schedule, embed
+
+
+@dataclass(frozen=True)
+class Settings:
+    seeds: PositiveInt = 5
+    held_out: HeldOut = "test"
+    ring_points: PositiveInt = 30
+    ring_steps: PositiveInt = 5000
+    ring_step_size: PositiveFloat = 0.1
+    margin: PositiveFloat = 1.0
+    train_each: PositiveInt = 3000
+    test_each: PositiveInt = 1000
+    steps: PositiveInt = 400
+    peak_rate: PositiveFloat = 5e-3
+    edges: PositiveInt = 64
+
+
+SETTINGS = {
+    "quick": Settings(seeds=1, train_each=400, test_each=100, steps=100, edges=32),
+    "cpu": Settings(),
+    "gpu": Settings(),
+}
+
+
+def ring(size: int) -> Tensor:
+    """Which of ``size`` points are similar, when each is tied to the next round a ring."""
+    next_one = torch.eye(size, dtype=torch.bool).roll(1, dims=1)
+    return next_one | next_one.T
+
+
+def spring_forces(points: Tensor, similar: Tensor, margin: float) -> Tensor:
+    """The net force on each point, from Hooke's law alone."""
+    offset = points[:, None] - points  # (n, n, d): from point j to point i
+    distance = offset.norm(dim=2)  # (n, n)
+    push = torch.where(similar, -distance, (margin - distance).clamp(min=0))  # negative: a pull
+    direction = offset / distance.clamp(min=1e-12)[..., None]
+    return (push[..., None] * direction).sum(dim=1)
+
+
+def autograd_forces(points: Tensor, similar: Tensor, margin: float) -> Tensor:
+    """Minus the gradient of the contrastive loss, summed over every pair."""
+    points = points.clone().requires_grad_()
+    i, j = torch.triu_indices(len(points), len(points), offset=1)
+    energy = contrastive_loss(points[i], points[j], ~similar[i, j], margin, reduction="sum")
+    return -torch.autograd.grad(energy, points)[0]
+
+
+def settle(settings: Settings, seed: int) -> Tensor:
+    """Scatter the ring's points and move each along its force. Shape (steps + 1, n, 2)."""
+    generator = torch.Generator().manual_seed(seed)
+    similar = ring(settings.ring_points)
+    path = [torch.rand(settings.ring_points, 2, generator=generator, dtype=torch.float64)]
+    for _ in range(settings.ring_steps):
+        force = spring_forces(path[-1], similar, settings.margin)
+        path.append(path[-1] + settings.ring_step_size * force)
+    return torch.stack(path)
+
+
+def draw(run: Run[Settings], seed: int) -> tuple[Digits, Digits]:
+    s = run.settings
+    return draw_digits(run.data["mnist"], s.train_each, s.test_each, s.held_out, seed)
+
+
+def train_map(run: Run[Settings], seed: int, repulsion_weight: float) -> Fit:
+    s, images = run.settings, draw(run, seed)[0].images
+    schedule = Schedule(s.steps, s.peak_rate)
+    recipe = Recipe(schedule, "edges", s.edges, s.margin, repulsion_weight=repulsion_weight)
+    graph = run.once(nearest_neighbour_graph, images)
+    return run.once(fit_map, mnist_network, images, graph, recipe, seed, run.device)
+
+
+def measure(run: Run[Settings], seed: int) -> Measurements:
+    s, test = run.settings, draw(run, seed)[1]
+    path, similar = settle(s, seed), ring(s.ring_points)
+    checked = path[np.linspace(0, s.ring_steps, 50).astype(int)]
+    by_hand = torch.stack([spring_forces(points, similar, s.margin) for points in checked])
+    by_autograd = torch.stack([autograd_forces(points, similar, s.margin) for points in checked])
+    largest = by_autograd.norm(dim=2).amax(dim=1)
+    both, pull_only = train_map(run, seed, 1.0), train_map(run, seed, 0.0)
+    radius, collapsed = (rms_radius(embed(fit.network, test.images)) for fit in (both, pull_only))
+    return {
+        "force_error": float((by_hand - by_autograd).abs().max()),
+        "force_left": float(largest[-1] / largest[0]),
+        "radius": radius,
+        "collapsed_radius": collapsed,
+        "radius_ratio": collapsed / radius,
+    }

@@ -1,0 +1,89 @@
+"""What every chapter's notebook needs: its run, real source code, tables and verdicts."""
+
+import ast
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from IPython import get_ipython
+from IPython.display import Markdown, display
+from matplotlib.figure import Figure
+from tabulate import tabulate
+
+from replicate.claims.reports import as_markdown
+from replicate.claims.verdicts import judge_chapter
+from replicate.experiments.conduct import open_run, record_run
+from replicate.experiments.run import Run
+from replicate.plots.style import as_png, use_style
+from replicate.records import Record, write_record
+
+__all__ = ["finish", "quote", "show_source", "show_table", "show_verdicts", "start"]
+
+PARAMETERS = ("profile", "device", "resume", "changes", "record_path")
+
+
+def start(chapter: str, profile: str, device: str, resume: bool, changes: Mapping[str, Any]) -> Run:
+    """Open the chapter's run, and tell the reader what it runs on."""
+    shell = get_ipython()
+    if shell is not None:
+        _check_injected(shell.user_ns.get("In", []))
+        shell.display_formatter.formatters["image/png"].for_type(Figure, as_png)
+    use_style()
+    run = open_run(chapter, profile, device, resume, changes)
+    data = ", ".join(f"{name} ({dataset.origin})" for name, dataset in run.data.items())
+    notice = f"Profile `{profile}`, device `{run.device.type}`. Data: {data or 'generated'}."
+    if profile == "quick":
+        notice += (
+            " **This is a quick run, with stand-ins for the real data and short trainings.** It"
+            " judges no claim. Figures and numbers are this run's, but the headings and the"
+            " argument describe the published edition, so they may disagree."
+        )
+    if changes:
+        notice += f" **Changed settings:** {', '.join(changes)}."
+    display(Markdown(f"> {notice}"))
+    return run
+
+
+def finish(run: Run, record_path: str | None) -> Record:
+    """Measure all seeds, save the record if asked, and let the prose quote each mean."""
+    record = record_run(run)
+    if record_path:
+        write_record(record, Path(record_path))
+    quote(**{name: fmean(values) for name, values in record.measured.items()})
+    quote(**record.measured_once)
+    return record
+
+
+def quote(**numbers: float) -> None:
+    """Make numbers available to the prose, as ``{glue:text}`name:.2f```."""
+    from myst_nb import glue
+
+    for name, number in numbers.items():
+        glue(name, float(number), display=False)
+
+
+def show_source(*definitions: Any) -> None:
+    """Show the code that really runs."""
+    source = "\n\n".join(inspect.getsource(definition) for definition in definitions)
+    display(Markdown(f"````python\n{source}````"))
+
+
+def show_table(headers: Sequence[str], rows: Sequence[Sequence[Any]], digits: str = ".3f") -> None:
+    text = [[format(c, digits) if isinstance(c, float) else c for c in row] for row in rows]
+    display(Markdown(tabulate(text, headers, "github", disable_numparse=True)))
+
+
+def show_verdicts(record: Record) -> None:
+    display(Markdown(as_markdown(judge_chapter(record))))
+
+
+def _check_injected(cells: Sequence[str]) -> None:
+    """papermill only warns of a misspelt parameter, and then runs the default."""
+    for cell in cells:
+        if cell.startswith("# Parameters\n"):
+            for node in ast.walk(ast.parse(cell)):
+                assigned = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+                if assigned and (name := ast.unparse(node)) not in PARAMETERS:
+                    raise ValueError(f"unknown parameter {name!r}: use {', '.join(PARAMETERS)}")

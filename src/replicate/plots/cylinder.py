@@ -1,0 +1,68 @@
+"""Figures of three-dimensional maps of poses."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+
+from replicate.experiments.norb import Poses
+from replicate.plots.style import COLOURS, GREY, panels
+
+SCALES: dict[str, tuple[str | ListedColormap, Normalize, str]] = {
+    "azimuth": ("twilight", Normalize(0, 360), "azimuth (degrees)"),
+    "elevation": ("viridis", Normalize(30, 70), "elevation (degrees)"),
+    "lighting": (ListedColormap(COLOURS), Normalize(-0.5, 5.5), "lighting"),
+}
+DOTS = {"s": 12, "edgecolors": GREY, "linewidths": 0.2}
+
+
+def three_sides(points: np.ndarray, poses: Poses) -> Figure:
+    """One map at an angle, from above and from the side, coloured by each property."""
+    figure = Figure(figsize=(8, 7.8), layout="constrained")
+    x, y, z = _upright(points, poses.elevation).T
+    for column, (name, (colours, norm, label)) in enumerate(SCALES.items(), start=1):
+        style = {"c": getattr(poses, name), "cmap": colours, "norm": norm, **DOTS}
+        angled = figure.add_subplot(3, 3, column, projection="3d")
+        angled.scatter(x, y, z, depthshade=False, **style)
+        angled.set(xticklabels=[], yticklabels=[], zticklabels=[], title=f"coloured by {name}")
+        angled.set_aspect("equal")
+        for row, (vertical, title) in enumerate(
+            ((y, "$y$ (from above)"), (z, "$z$ (from the side)")), 1
+        ):
+            ax = figure.add_subplot(3, 3, 3 * row + column)
+            dots = ax.scatter(x, vertical, **style)
+            ax.set(xlabel="$x$", ylabel=title if column == 1 else "")
+            ax.set_aspect("equal", adjustable="datalim")
+        ticks = {"azimuth": range(0, 361, 90), "lighting": range(6)}.get(name)
+        figure.colorbar(dots, ax=ax, location="bottom", label=label, ticks=ticks)
+    return figure
+
+
+def cylinders(maps: Mapping[str, tuple[np.ndarray, Poses]]) -> Figure:
+    """Several maps side by side: from above by azimuth, and from the side by elevation."""
+    figure, axes = panels(2, len(maps), height=5.6)
+    for row, name, vertical in zip(
+        axes.reshape(2, -1), ("azimuth", "elevation"), (1, 2), strict=True
+    ):
+        colours, norm, label = SCALES[name]
+        for ax, (title, (points, poses)) in zip(row, maps.items(), strict=True):
+            turned = _upright(points, poses.elevation)
+            ax.scatter(
+                *turned[:, [0, vertical]].T, c=getattr(poses, name), cmap=colours, norm=norm, **DOTS
+            )
+            side = "$y$ (from above)" if vertical == 1 else "$z$ (from the side)"
+            ax.set(xlabel="$x$", ylabel=side, title=title if vertical == 1 else "")
+            ax.set_aspect("equal", adjustable="datalim")
+        figure.colorbar(ScalarMappable(norm, colours), ax=list(row), label=label)
+    return figure
+
+
+def _upright(points: np.ndarray, elevation: np.ndarray) -> np.ndarray:
+    """Rotate, without stretching, so that z is the way that elevation moves the points."""
+    centred = points - points.mean(axis=0)
+    axis = centred.T @ (elevation - elevation.mean())
+    axis /= np.linalg.norm(axis)
+    across = np.linalg.svd(axis[None])[2][1:]
+    return centred @ np.vstack([across, axis]).T

@@ -1,0 +1,85 @@
+"""Figures of two-dimensional maps."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.offsetbox import AnnotationBbox, OffsetImage
+
+from replicate.plots.style import COLOURS, panels
+
+
+def class_maps(
+    maps: Mapping[str, np.ndarray], classes: np.ndarray, name: str, columns: int = 3
+) -> Figure:
+    """Several maps of the same samples, coloured by class. Each has its own scale."""
+    columns = min(columns, len(maps))
+    rows = math.ceil(len(maps) / columns)
+    figure, axes = panels(rows, columns, height=rows * 7.2 / columns + 0.5)
+    for ax, (title, points) in zip(axes, maps.items(), strict=False):
+        _by_class(ax, points, classes, size=2)
+        ax.set_title(title)
+    for ax in axes[len(maps) :]:
+        ax.remove()
+    figure.legend(handles=_key(classes, name), loc="outside lower center", ncols=6)
+    return figure
+
+
+def coloured_map(points: np.ndarray, properties: Mapping[str, np.ndarray]) -> Figure:
+    """One map, coloured by each property in turn: integers as classes, others on a scale."""
+    figure, axes = panels(1, len(properties), height=4.0)
+    for ax, (name, values) in zip(axes, properties.items(), strict=True):
+        if np.issubdtype(values.dtype, np.integer):
+            _by_class(ax, points, values, size=3)
+            place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.15), "columnspacing": 0.6}
+            ax.legend(handles=_key(values, ""), ncols=5, handletextpad=0, **place)
+        else:
+            low, high = np.percentile(values, [2, 98])
+            dots = _scatter(ax, points, values, s=5, cmap="viridis", vmin=low, vmax=high)
+            figure.colorbar(dots, ax=ax, label=name, extend="both", shrink=0.8)
+        ax.set_title(f"coloured by {name}")
+    return figure
+
+
+def map_with_pictures(
+    points: np.ndarray, classes: np.ndarray, images: np.ndarray, name: str
+) -> Figure:
+    """A map with the picture of the point nearest each node of a grid, so none is hand-picked."""
+    figure, (ax,) = panels(height=6.6, width=7.2)
+    _by_class(ax, points, classes, size=7)
+    low, high = points.min(axis=0), points.max(axis=0)
+    spacing = (high - low).max() / 9
+    colour_of = dict(zip(np.unique(classes), COLOURS, strict=False))
+    for x in np.arange(low[0] + spacing / 2, high[0], spacing):
+        for y in np.arange(low[1] + spacing / 2, high[1], spacing):
+            distance = np.linalg.norm(points - (x, y), axis=1)
+            if distance[nearest := distance.argmin()] < spacing / 4:
+                picture = OffsetImage(images[nearest], zoom=0.7, cmap="gray_r")
+                frame = {"edgecolor": colour_of[classes[nearest]]}
+                ax.add_artist(AnnotationBbox(picture, points[nearest], pad=0.05, bboxprops=frame))
+    figure.legend(handles=_key(classes, name), loc="outside lower center", ncols=6)
+    return figure
+
+
+def _by_class(ax: Axes, points: np.ndarray, classes: np.ndarray, size: float) -> None:
+    _scatter(ax, points, np.array(COLOURS)[np.unique(classes, return_inverse=True)[1]], s=size)
+
+
+def _scatter(ax: Axes, points: np.ndarray, colours: np.ndarray, **style: Any) -> PathCollection:
+    order = np.random.default_rng(0).permutation(len(points))  # so that no class is drawn on top
+    ax.set(xlabel="$z_1$", ylabel="$z_2$")
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.locator_params(nbins=4)
+    return ax.scatter(points[order, 0], points[order, 1], c=colours[order], linewidths=0, **style)
+
+
+def _key(classes: np.ndarray, name: str) -> list[Line2D]:
+    return [
+        Line2D([], [], marker="o", linestyle="", color=colour, label=f"{name} {value}".strip())
+        for value, colour in zip(np.unique(classes), COLOURS, strict=False)
+    ]

@@ -1,0 +1,39 @@
+"""A progress bar for terminals and notebooks that leaves nothing behind."""
+
+import io
+import sys
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+__all__: list[str] = []
+
+
+class _NotebookLine(io.StringIO):
+    """One display, rewritten in place. Printing would store every state in the notebook."""
+
+    def __init__(self) -> None:
+        from IPython.display import display
+
+        super().__init__()
+        self.handle = display(display_id=True)
+
+    def write(self, text: str) -> int:
+        if text.strip():
+            self.handle.update({"text/plain": text.strip()}, raw=True)
+        return len(text)
+
+    def erase(self) -> None:
+        self.handle.update({}, raw=True)
+
+
+def progress(steps: int, description: str) -> Iterator[int]:
+    """Count from 0 to ``steps - 1`` with a bar. Logs and pipes get no bar."""
+    if "ipykernel" not in sys.modules:
+        yield from tqdm(range(steps), description, leave=False, disable=None)
+        return
+    line = _NotebookLine()
+    try:
+        yield from tqdm(range(steps), description, leave=False, file=line, mininterval=1)
+    finally:
+        line.erase()

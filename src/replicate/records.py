@@ -1,0 +1,84 @@
+"""Run records: what a chapter measured, and everything needed to measure it again."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, FiniteFloat, ValidationError, model_validator
+
+from replicate.folders import replacing
+
+__all__ = ["Record", "read_record", "read_records", "write_record"]
+
+
+class DataSource(BaseModel):
+    origin: str
+    checksum: str
+
+
+class Record(BaseModel):
+    """One run of one chapter. ``docs/records.md`` describes each field."""
+
+    format: Literal[1]
+    chapter: str
+    profile: str
+    seeds: list[int]
+    measured: dict[str, list[FiniteFloat]]  # a value for each seed
+    measured_once: dict[str, FiniteFloat]  # on the first seed alone
+    settings: dict[str, Any]
+    data: dict[str, DataSource]
+    code: str
+    commit: str | None
+    versions: dict[str, str]
+    device: str
+    hardware: str
+    started: datetime
+    seconds: float
+
+    @model_validator(mode="after")
+    def _one_value_per_seed(self) -> Self:
+        if not self.seeds:
+            raise ValueError("it has no seeds")
+        for name, values in self.measured.items():
+            if len(values) != len(self.seeds):
+                raise ValueError(f"{name} has {len(values)} values for {len(self.seeds)} seeds")
+        return self
+
+    def values(self, name: str) -> list[float]:
+        """A measurement's value for each seed that it was taken on."""
+        if name in self.measured_once:
+            return [self.measured_once[name]]
+        if name not in self.measured:
+            raise ValueError(f"the {self.chapter} record lacks {name}: run that chapter again")
+        return self.measured[name]
+
+
+def read_record(path: Path) -> Record:
+    """Raises ``ValueError`` if the file is damaged or comes from a later release."""
+    try:
+        return Record.model_validate(json.loads(path.read_bytes()))
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["loc"] == ("format",) and first["type"] == "literal_error":
+            raise ValueError(f"{path} has format {first['input']}: upgrade to read it") from error
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")
+    except ValueError as error:
+        cause = str(error)
+    raise ValueError(f"{path} is not a run record ({cause}): restore it or run the chapter again")
+
+
+def read_records(folder: Path) -> dict[str, Record]:
+    """The records in a folder, by chapter."""
+    records: dict[str, Record] = {}
+    for path in sorted(folder.glob("[!.]*.json")):
+        record = read_record(path)
+        if record.chapter in records:
+            raise ValueError(f"{folder} holds two records of {record.chapter}: move one away")
+        records[record.chapter] = record
+    return records
+
+
+def write_record(record: Record, path: Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")

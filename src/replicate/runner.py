@@ -1,0 +1,113 @@
+"""Executing chapters with papermill, and publishing them."""
+
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+
+from replicate.experiments.conduct import open_run
+from replicate.folders import replacing
+from replicate.sources import Edition, last_run, own_book, published
+
+__all__: list[str] = []
+
+
+def run_chapters(
+    chapters: Sequence[str],
+    profile: str,
+    device: str,
+    *,
+    resume: bool = False,
+    publish: bool = False,
+    changes: Mapping[str, str] | None = None,
+) -> Edition:
+    """Execute chapters into ``_build/PROFILE``. Publishing waits until all have succeeded."""
+    if publish and profile == "quick":
+        raise ValueError("the quick profile is never published: add --profile cpu")
+    if publish and changes:
+        raise ValueError("only a profile's own settings are published: drop --parameter")
+    if publish and own_book() is None:
+        raise ValueError("there is no book here to publish to: make one with `replicate new DIR`")
+    for chapter in chapters:
+        open_run(chapter, profile, device, resume, changes)
+    choices = {"profile": profile, "device": device, "resume": resume, "changes": changes or {}}
+    outputs = last_run(profile)
+    for chapter in chapters:
+        print(f"{chapter}: running on the {profile} profile", flush=True)
+        start = time.perf_counter()
+        with TemporaryDirectory() as scratch:
+            draft = Edition(Path(scratch))
+            failed = outputs.root / f"failed-{draft.notebook(chapter).name}"
+            parameters = choices | {"record_path": str(draft.record(chapter))}
+            execute(published().notebook(chapter), draft.notebook(chapter), parameters, failed)
+            copy_chapters([chapter], draft, outputs)
+        print(f"{chapter}: done in {time.perf_counter() - start:.0f} s", flush=True)
+    if publish:
+        copy_chapters(chapters, outputs, published())
+    return published() if publish else outputs
+
+
+def execute(source: Path, target: Path, parameters: Mapping[str, Any], failed: Path) -> None:
+    """Execute a notebook into ``target``; if a cell raises, keep what there is in ``failed``."""
+    try:
+        known = papermill.inspect_notebook(source)
+    except (ValueError, nbformat.ValidationError) as error:
+        raise ValueError(f"{source} is not a valid notebook: restore it") from error
+    for name in parameters:
+        if name not in known:  # papermill by itself only warns
+            raise ValueError(f"unknown parameter {name!r}: {source.name} takes {', '.join(known)}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    failed.unlink(missing_ok=True)
+    try:
+        notebook = papermill.execute_notebook(
+            source,
+            target,
+            dict(parameters),
+            kernel_name="python3",
+            cwd=source.parent,
+            progress_bar=sys.stderr.isatty() and {"leave": False, "unit": "cell"},
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+        )
+    except papermill.PapermillExecutionError as error:
+        failed.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(target, failed)
+        raise ValueError(f"{source.name}: {error.ename}: {error.evalue} (see {failed})") from error
+    except DeadKernelError as error:
+        raise ValueError(
+            f"the kernel of {source.name} died: free some memory, then add --resume"
+        ) from error
+    # papermill answers Ctrl-C by returning a half-executed notebook.
+    if any(cell.metadata.papermill.status != "completed" for cell in notebook.cells):
+        raise KeyboardInterrupt
+    nbformat.write(without_traces(notebook), target)
+
+
+def without_traces(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Remove papermill's cell, paths and timings, and the blanks left by progress bars."""
+    notebook.metadata.pop("papermill", None)
+    notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
+    for cell in notebook.cells:
+        cell.metadata.pop("papermill", None)
+        cell.metadata.pop("execution", None)
+        if not cell.metadata.tags:
+            del cell.metadata["tags"]
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
+    return notebook
+
+
+def copy_chapters(chapters: Sequence[str], source: Edition, target: Edition) -> None:
+    """Write every copy in full before the first replaces anything."""
+    with ExitStack() as renames:
+        for chapter in chapters:
+            for path_in in (Edition.notebook, Edition.record):
+                draft = renames.enter_context(replacing(path_in(target, chapter)))
+                shutil.copyfile(path_in(source, chapter), draft)

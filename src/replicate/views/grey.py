@@ -1,0 +1,28 @@
+"""DrLIM's inputs: padded digits, their shifts, and standardised NORB images."""
+
+import numpy as np
+
+SHIFTS = (-6, -3, 0, 3, 6)
+
+
+def padded(digits: np.ndarray) -> np.ndarray:
+    """Bytes (n, 28, 28) as floats from 0 to 1 with a black border, shape (n, 1, 32, 32)."""
+    return np.pad(digits[:, None], ((0, 0), (0, 0), (2, 2), (2, 2))).astype(np.float32) / 255
+
+
+def shifted(images: np.ndarray, shifts: tuple[int, ...] = SHIFTS) -> np.ndarray:
+    """Each image moved right by each shift in turn. Black enters; nothing wraps round."""
+    reach, width = max(map(abs, shifts)), images.shape[-1]
+    wide = np.pad(images, [(0, 0)] * (images.ndim - 1) + [(reach, reach)])
+    copies = [wide[..., reach - shift : reach - shift + width] for shift in shifts]
+    return np.stack(copies, axis=1).reshape(-1, *images.shape[1:])
+
+
+def standardised(images: np.ndarray, size: int = 48) -> np.ndarray:
+    """Square images averaged down to ``size`` pixels, each with mean 0 and variance 1."""
+    if images.ndim != 3 or images.shape[1] != images.shape[2] or images.shape[1] % size:
+        raise ValueError(f"need square images whose side is a multiple of {size}: {images.shape}")
+    block = images.shape[1] // size
+    small = images.reshape(-1, size, block, size, block).mean(axis=(2, 4), dtype=np.float32)
+    small -= small.mean(axis=(1, 2), keepdims=True)
+    return small / small.std(axis=(1, 2), keepdims=True).clip(min=1e-6)
