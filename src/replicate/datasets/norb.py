@@ -23,8 +23,8 @@ def load_norb() -> Dataset:
 def decode_norb(paths: list[Path]) -> Arrays:
     columns = ["instance", *POSES]
     with ZipFile(paths[0]) as archive:
-        table = pd.read_csv(archive.open("metadata.csv"), dtype=dict.fromkeys(columns, "int64"))
-        table = table.sort_values(columns)
+        table = pd.read_csv(archive.open("metadata.csv"), dtype=dict.fromkeys(columns, "Int64"))
+        table = table.dropna(how="all").astype(dict.fromkeys(columns, "int64")).sort_values(columns)
         images = [Image.open(archive.open(name)).convert("L") for name in table["file_name"]]
     for column, allowed in POSES.items():
         if not table[column].isin(allowed).all():

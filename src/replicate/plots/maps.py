@@ -15,15 +15,18 @@ from replicate.plots.style import COLOURS, panels
 
 
 def class_maps(
-    maps: Mapping[str, np.ndarray], classes: np.ndarray, name: str, columns: int = 3
+    maps: Mapping[str, np.ndarray], classes: np.ndarray, name: str, columns: int = 3, shared: bool = False
 ) -> Figure:
-    """Several maps of the same samples, coloured by class. Each has its own scale."""
+    """Several maps of the same samples, coloured by class. The scale is each one's own, or shared."""
     columns = min(columns, len(maps))
     rows = math.ceil(len(maps) / columns)
     figure, axes = panels(rows, columns, height=rows * 7.2 / columns + 0.5)
     for ax, (title, points) in zip(axes, maps.items(), strict=False):
-        _by_class(ax, points, classes, size=2)
+        _by_class(ax, points, classes, size=3 if columns > 2 else 5)
         ax.set_title(title)
+        if shared:
+            everything = np.concatenate(list(maps.values()))
+            ax.update_datalim([everything.min(axis=0), everything.max(axis=0)])
     for ax in axes[len(maps) :]:
         ax.remove()
     figure.legend(handles=_key(classes, name), loc="outside lower center", ncols=6)
@@ -63,6 +66,18 @@ def map_with_pictures(
                 frame = {"edgecolor": colour_of[classes[nearest]]}
                 ax.add_artist(AnnotationBbox(picture, points[nearest], pad=0.05, bboxprops=frame))
     figure.legend(handles=_key(classes, name), loc="outside lower center", ncols=6)
+    return figure
+
+
+def copy_trails(maps: Mapping[str, np.ndarray], original: np.ndarray) -> Figure:
+    """The copies of six evenly spaced samples, each joined by a line, over all the points."""
+    figure, axes = panels(1, len(maps), height=3.9)
+    chosen = np.linspace(0, original.max(), len(COLOURS)).astype(int)
+    for ax, (title, points) in zip(axes, maps.items(), strict=True):
+        _scatter(ax, points, np.full(len(points), "#cccccc"), s=3)
+        for sample in chosen:
+            ax.plot(*points[original == sample].T, "o-", markersize=4, linewidth=1)
+        ax.set_title(title)
     return figure
 
 

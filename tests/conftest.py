@@ -1,0 +1,100 @@
+import os
+import shutil
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from replicate.cli import main
+from replicate.records import Record
+from replicate.sources import copy_sources
+
+ROOT = Path(__file__).parents[1]
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REPLICATE_CACHE", str(folder))
+        yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture
+def real_file():
+    """Find a file among the real data, or skip the test."""
+    from replicate.folders import data_folder
+
+    folder = data_folder()
+
+    def find(name):
+        if not (folder / name).exists():
+            pytest.skip(f"needs the real data: {name} is not in REPLICATE_DATA")
+        return folder / name
+
+    return find
+
+
+@pytest.fixture
+def empty_data(tmp_path, monkeypatch):
+    folder = tmp_path / "data"
+    folder.mkdir()
+    monkeypatch.setitem(os.environ, "REPLICATE_DATA", str(folder))
+    return folder
+
+
+@pytest.fixture
+def book(tmp_path, monkeypatch):
+    """A copy of the book as the working directory."""
+    folder = tmp_path / "my book"
+    copy_sources(ROOT, folder)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def refused(capsys):
+    """Run a command that must fail with one line, and return that line."""
+
+    def run(*arguments, entry=main):
+        assert entry(list(arguments)) == 2
+        (line,) = capsys.readouterr().err.splitlines()
+        assert line.startswith("error: ")
+        return line
+
+    return run
+
+
+@pytest.fixture
+def make_record():
+    def make(chapter="mnist", **fields):
+        defaults = {
+            "format": 1,
+            "profile": "cpu",
+            "seeds": [0, 1, 2, 3, 4],
+            "measured": {},
+            "measured_once": {},
+            "settings": {},
+            "data": {},
+            "code": "",
+            "commit": None,
+            "versions": {},
+            "device": "cpu",
+            "hardware": "",
+            "started": datetime(2026, 1, 1, tzinfo=UTC),
+            "seconds": 1.0,
+        }
+        return Record(chapter=chapter, **defaults | fields)
+
+    return make

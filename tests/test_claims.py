@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from replicate.claims import CLAIMS
+from replicate.claims.criteria import Comparison, Threshold, t_interval
+from replicate.claims.reports import what_moved
+from replicate.claims.verdicts import judge
+from replicate.records import read_records
+
+REGIONS = next(claim for claim in CLAIMS if claim.id == "drlim.mnist.regions")
+
+
+@pytest.mark.parametrize(
+    ("passing", "seeds", "verdict"),
+    [
+        (4, 5, "replicated"),
+        (3, 5, "inconclusive"),
+        (2, 5, "inconclusive"),
+        (1, 5, "not replicated"),
+        (3, 3, "replicated"),
+        (2, 3, "inconclusive"),
+        (0, 1, "not replicated"),
+        (12, 15, "replicated"),
+    ],
+)
+def test_a_threshold_needs_80_percent_of_seeds_rounded_up(passing, seeds, verdict):
+    values = [0.9] * passing + [0.899] * (seeds - passing)
+    assert Threshold(("a", ">=", 0.9)).verdict({"a": values}) == verdict
+
+
+def test_parts_must_hold_in_the_same_seed():
+    measured, parts = {"a": [0, 1, 1, 1, 1], "b": [1, 0, 1, 1, 1]}, [("a", ">=", 1), ("b", ">=", 1)]
+    assert Threshold(*parts).verdict(measured) == "inconclusive"
+    assert Threshold(*parts, either=True).passes(measured) == [True] * 5
+
+
+@pytest.mark.parametrize(
+    ("gains", "verdict"),
+    [
+        ([1, 1.1, 0.9], "replicated"),
+        ([-1, -1.1, -0.9], "not replicated"),
+        ([0.1, 1, 2], "inconclusive"),
+        ([0, 0, 0], "inconclusive"),
+    ],
+)
+def test_a_comparison_is_paired_by_seed(gains, verdict):
+    base = np.array([0.0, 50, 100])
+    assert Comparison(("a", "b")).verdict({"a": base + gains, "b": base}) == verdict
+
+
+def test_the_interval_equals_scipys():
+    values = np.array([0.3, 0.1, 0.4, 0.15, 0.9])
+    assert t_interval(values) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+
+
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [
+        ({}, "replicated"),
+        ({"profile": "quick"}, "not judged"),
+        ({"settings": {"held_out": "validation"}}, "not judged"),
+        ({"seeds": [0], "measured": {"accuracy": [1]}}, "not judged"),
+    ],
+)
+def test_only_a_full_run_on_test_data_is_judged(make_record, fields, verdict):
+    record = make_record(**{"measured": {"accuracy": [1] * 5}} | fields)
+    assert judge(REGIONS, record).verdict == verdict
+
+
+def test_no_record_means_not_run():
+    assert judge(REGIONS, None).verdict == "not run"
+
+
+def test_what_moved_names_figures_and_verdicts(root):
+    published, fresh = (read_records(root / "book/results") for _ in range(2))
+    report, changed = what_moved(published, fresh)
+    assert changed == 0
+    assert "identical" in report
+
+    fresh["mnist"].measured["slant_r2"] = [0.1] * 5
+    report, changed = what_moved(published, fresh)
+    assert changed == 1
+    assert "drlim.mnist.slant: CHANGED from replicated to not replicated" in report
+    assert "-> 0.1 " in report
+
+    fresh["mnist"].data["mnist"].checksum = "other"
+    report, changed = what_moved(published, fresh)
+    assert changed == 1
+    assert "only verdicts" in report
+    assert "slant_r2" not in report

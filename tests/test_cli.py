@@ -1,0 +1,81 @@
+import json
+
+import pytest
+
+from replicate.claims import CLAIMS
+from replicate.cli import experiment_main, main
+from replicate.records import read_record
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause", "remedy"),
+    [
+        (["norbb"], "chapter 'norbb'", "norb"),
+        (["norb", "--profile", "fast"], "profile 'fast'", "quick, cpu, gpu"),
+        (["norb", "--device", "tpu"], "device 'tpu'", "auto, cpu"),
+        (["norb", "-p", "stepz=3"], "parameter 'stepz'", "steps"),
+        (["norb", "-p", "steps=0"], "steps cannot be '0'", "greater than 0"),
+        (["norb", "-p", "margin=nan"], "margin cannot be 'nan'", "should be"),
+        (["norb", "-p", "steps"], "no value", "NAME=VALUE"),
+        (["norb", "--profil=cpu", "--fast"], "--fast", "--help"),
+        (["norb", "--profile", "cpu"], "norb-airplanes.zip is missing", "fetch_norb.py"),
+        (["mnist", "--profile", "cpu"], "ubyte.gz is missing", "fetch_mnist.py"),
+    ],
+)
+def test_a_mistake_gets_its_cause_and_remedy(book, empty_data, refused, arguments, cause, remedy):
+    for line in (refused("run", *arguments), refused(*arguments, entry=experiment_main)):
+        assert cause in line
+        assert remedy in line
+    assert not (book / "_build").exists()
+
+
+def test_corrupt_data_get_one_line(book, empty_data, refused):
+    (empty_data / "norb-airplanes.zip").write_text("<html>403</html>")
+    line = refused("run", "norb", "--profile", "cpu")
+    assert "damaged" in line
+    assert "fetch_norb.py --force" in line
+
+
+def test_only_a_real_profile_with_its_own_settings_is_published(book, refused):
+    assert "never published" in refused("run", "--publish")
+    assert "own settings" in refused("run", "--publish", "--profile", "cpu", "-p", "seeds=1")
+
+
+@pytest.mark.parametrize("command", ["book", "claims", "compare"])
+def test_a_run_that_was_never_made_is_asked_for(book, refused, command):
+    assert "replicate run --profile cpu" in refused(command, "--profile", "cpu")
+
+
+def test_new_writes_the_sources_and_overwrites_nothing(tmp_path, refused):
+    folder = tmp_path / "a" / "café book"
+    assert main(["new", str(folder)]) == 0
+    assert (folder / "data_scripts/fetch_mnist.py").is_file()
+    (folder / "_toc.yml").write_text("mine")
+    assert "not an empty folder" in refused("new", str(folder))
+    assert (folder / "_toc.yml").read_text() == "mine"
+
+
+def test_claims_as_json(book, capsys):
+    assert main(["claims", "--json"]) == 0
+    rows = json.loads(capsys.readouterr().out)
+    assert [row["id"] for row in rows] == [claim.id for claim in CLAIMS]
+    for row in rows:
+        assert row.keys() >= {"id", "verdict", "profile", "seeds", "measured"}
+        assert all(len(values) == len(row["seeds"]) for values in row["measured"].values())
+
+
+@pytest.mark.parametrize(("edit", "why"), [({"code": "0"}, "code"), ({"settings": {}}, "settings")])
+def test_a_stale_result_is_reported(book, capsys, edit, why):
+    path = book / "book/results/norb.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | edit))
+    main(["claims"])
+    stale = [line for line in capsys.readouterr().out.splitlines() if f"STALE: its {why}" in line]
+    assert [line.split()[0] for line in stale] == [c.id for c in CLAIMS if c.chapter == "norb"]
+
+
+def test_the_route_without_jupyter_writes_a_record(book, empty_data):
+    assert experiment_main(["springs", "-p", "steps=3", "-p", "ring_steps=50"]) == 0
+    record = read_record(book / "_build/records/quick/springs.json")
+    assert record.settings["steps"] == 3
+    assert record.data["mnist"].origin == "stand-in"
+    assert record.measured["force_error"][0] < 1e-6

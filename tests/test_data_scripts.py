@@ -1,0 +1,119 @@
+import gzip
+import struct
+
+import fetch_mnist
+import fetch_norb
+import numpy as np
+import pytest
+from fetching import download
+from mirror import serving
+
+from replicate.datasets import load_mnist, load_norb
+
+RANDOM = np.random.default_rng(0)
+DIGITS = RANDOM.integers(0, 256, (10, 28, 28), dtype=np.uint8)
+STEREO = RANDOM.integers(0, 256, (4, 2, 96, 96), dtype=np.uint8)
+
+
+@pytest.fixture
+def mirror(empty_data, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving() as server:
+        yield server
+
+
+def offer_as(script, contents, mirror, monkeypatch):
+    """Point a script at the loopback mirror, and at nothing else."""
+    pairs = zip(script.SOURCES, contents, strict=True)
+    monkeypatch.setattr(script, "SOURCES", [mirror.offer(s.name, content) for s, content in pairs])
+
+
+def idx(array):
+    return gzip.compress(struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes())
+
+
+def norb_matrix(array):
+    magic = 0x1E3D4C55 if array.dtype == np.uint8 else 0x1E3D4C54
+    sizes = [*array.shape, 1, 1][: max(3, array.ndim)]
+    return gzip.compress(np.array([magic, array.ndim, *sizes], "<i4").tobytes() + array.tobytes())
+
+
+@pytest.fixture
+def mnist_mirror(mirror, monkeypatch):
+    labels = np.arange(10, dtype=np.uint8)
+    offer_as(fetch_mnist, map(idx, [DIGITS[:7], labels[:7], DIGITS[7:], labels[7:]]), mirror, monkeypatch)
+    return mirror
+
+
+@pytest.mark.parametrize("fault", ["forbidden", "cut", "wrong"])
+def test_a_bad_mirror_gives_way_to_the_next(mirror, fault):
+    file = mirror.offer("a.bin", bytes(range(200)), [fault, "good"])
+    assert download(file).read_bytes() == bytes(range(200))
+    assert mirror.requests == [f"/{fault}/a.bin", "/good/a.bin"]
+
+
+def test_when_all_fail_the_file_is_named_and_nothing_is_left(mirror, empty_data):
+    file = mirror.offer("a.bin", bytes(range(200)), ["forbidden", "cut", "wrong"])
+    with pytest.raises(ValueError, match=r"a\.bin.*403.*wrong checksum.*--mirror"):
+        download(file)
+    assert [path for path in empty_data.rglob("*") if path.is_file()] == []
+
+
+def test_a_terminal_shows_progress(mirror, capsys, monkeypatch):
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    download(mirror.offer("a.bin", bytes(200)))
+    assert "100%" in capsys.readouterr().err
+
+
+def test_mnist_is_fetched_once_and_counts_as_official(mnist_mirror):
+    assert fetch_mnist.main([]) == fetch_mnist.main([]) == 0
+    assert len(mnist_mirror.requests) == 4
+    mnist = load_mnist()
+    np.testing.assert_array_equal(mnist["images"], DIGITS)
+    assert mnist["labels"][mnist["test"]].tolist() == [7, 8, 9]
+    assert mnist.origin == "official"
+
+
+def test_a_file_replaced_since_is_a_copy_with_the_same_checksum(mnist_mirror, empty_data):
+    fetch_mnist.main([])
+    checksum, path = load_mnist().checksum, empty_data / fetch_mnist.FILES[0]
+    path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()), 1))
+    assert (load_mnist().origin, load_mnist().checksum) == ("compact copy", checksum)
+
+
+def test_force_mends_damaged_data(mnist_mirror, empty_data, refused):
+    fetch_mnist.main([])
+    path = empty_data / fetch_mnist.FILES[0]
+    path.write_bytes(path.read_bytes()[:100])
+    line = refused(entry=fetch_mnist.main)
+    assert path.name in line
+    assert "--force" in line
+    assert fetch_mnist.main(["--force"]) == 0
+    np.testing.assert_array_equal(load_mnist()["images"], DIGITS)
+
+
+def test_norb_keeps_the_left_camera_of_three_airplanes_in_degrees(mirror, monkeypatch):
+    categories = np.array([2, 1, 2, 2], "<i4")
+    info = np.array([[3, 8, 34, 5], [0, 0, 0, 0], [5, 0, 0, 0], [0, 1, 2, 4]], "<i4")
+    offer_as(fetch_norb, map(norb_matrix, [STEREO, categories, info]), mirror, monkeypatch)
+    assert fetch_norb.main([]) == 0
+    norb = load_norb()
+    np.testing.assert_array_equal(norb["images"], STEREO[[3, 0], 0])
+    columns = [norb[name].tolist() for name in ("instance", "azimuth", "elevation", "lighting")]
+    assert columns == [[0, 3], [20, 340], [35, 70], [4, 5]]
+    assert norb.origin == "official"
+
+
+def test_a_failed_conversion_keeps_the_data_that_were_there(mirror, monkeypatch, empty_data, refused):
+    (empty_data / "norb-airplanes.zip").write_text("mine")
+    integers = [np.zeros(shape, "<i4") for shape in [(1, 2, 96, 96), (1,), (1, 4)]]
+    offer_as(fetch_norb, map(norb_matrix, integers), mirror, monkeypatch)
+    assert "magic number" in refused("--force", entry=fetch_norb.main)
+    assert (empty_data / "norb-airplanes.zip").read_text() == "mine"
+
+
+def test_the_official_norb_info_file_is_read(real_file):
+    poses = fetch_norb.read_poses(real_file(f"official-samples/{fetch_norb.SOURCES[2].name}"))
+    assert len(poses) == 24_300
+    assert sorted(set(poses.azimuth)) == list(range(0, 360, 20))
+    assert sorted(set(poses.elevation)) == list(range(30, 75, 5))

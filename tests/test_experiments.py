@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+from replicate.experiments import CHAPTERS, PROFILES, experiment, find_chapter, norb, shifts
+from replicate.experiments.conduct import open_run
+from replicate.experiments.digits import draw_digits
+
+calls = []
+
+
+def counted_stage(values):
+    calls.append(values)
+    return values.sum()
+
+
+def distinct(images):
+    return {image.tobytes() for image in images}
+
+
+@pytest.mark.parametrize("text", ["norb", "4", "04", "04_norb", "notebooks/04_norb.ipynb"])
+def test_a_chapter_has_several_names(text):
+    assert find_chapter(text) == "norb"
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_every_chapter_has_every_profile(chapter):
+    assert tuple(experiment(chapter).SETTINGS) == PROFILES
+
+
+def test_a_stage_is_repeated_only_by_a_new_run_without_resume():
+    calls.clear()
+    run = open_run("springs")
+    assert run.once(counted_stage, np.arange(4)) == run.once(counted_stage, np.arange(4)) == 6
+    assert len(calls) == 1
+    resumed = open_run("springs", resume=True)
+    assert resumed.once(counted_stage, np.arange(4)) == 6
+    assert len(calls) == 1
+    assert resumed.resumed_seconds > 0
+    assert resumed.once(counted_stage, np.arange(5)) == 10
+    open_run("springs").once(counted_stage, np.arange(4))
+    assert len(calls) == 3
+
+
+def test_changed_code_is_not_resumed(monkeypatch):
+    open_run("springs").once(counted_stage, np.arange(9))
+    calls.clear()
+    monkeypatch.setattr("replicate.experiments.run.fingerprint", lambda *functions: "edited")
+    open_run("springs", resume=True).once(counted_stage, np.arange(9))
+    assert len(calls) == 1
+
+
+def test_parameters_take_the_type_of_their_setting():
+    changes = {"steps": "7", "peak_rate": "1e-3", "other_margins": "2,3"}
+    s = open_run("mnist", changes=changes).settings
+    assert (s.steps, s.peak_rate, s.other_margins) == (7, 0.001, (2.0, 3.0))
+
+
+def test_training_validation_and_test_digits_are_disjoint():
+    mnist = open_run("mnist").data["mnist"]
+    train, test = draw_digits(mnist, 300, 100, "test", seed=0)
+    same_train, validation = draw_digits(mnist, 300, 100, "validation", seed=0)
+    np.testing.assert_array_equal(train.images, same_train.images)
+    assert len(distinct([*train.images, *validation.images, *test.images])) == 1000
+    assert distinct(draw_digits(mnist, 300, 100, "test", seed=1)[0].images) != distinct(train.images)
+
+
+def test_norb_validation_images_come_from_the_training_images():
+    train, test = norb.draw(open_run("norb"), 0)
+    fitted, validation = norb.draw(open_run("norb", changes={"held_out": "validation"}), 0)
+    np.testing.assert_array_equal(np.concatenate([fitted.images, validation.images]), train.images)
+    poses = {p for s in (train, test) for p in zip(s.azimuth, s.elevation, s.lighting, strict=True)}
+    assert len(poses) == len(train.images) + len(test.images) == 972
+
+
+def test_the_prior_graph_joins_the_copies_of_each_digit():
+    run = open_run("shifts")
+    train = shifts.draw(run, 0)[0]
+    graph = shifts.training_graph(run, train, "prior")
+    i, j = graph.nonzero()
+    assert (train.original[i] == train.original[j]).sum() == 4 * len(train.images)
+    assert graph.sum(axis=1).min() == 29
+    np.testing.assert_array_equal(train.images[2, :, :, :-3], train.images[3, :, :, 3:])

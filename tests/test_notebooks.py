@@ -1,0 +1,100 @@
+"""The whole book on the quick profile: papermill, Jupyter Book and nbval."""
+
+import re
+import subprocess
+import sys
+
+import nbformat
+import papermill
+import pytest
+
+from replicate.claims.verdicts import judge_all
+from replicate.cli import experiment_main, main
+from replicate.experiments import CHAPTERS
+from replicate.records import read_record, read_records
+from replicate.sources import Edition, copy_sources
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def quick(root, tmp_path_factory):
+    """Every chapter, executed in a copy of the book with no real data in reach."""
+    folder = tmp_path_factory.mktemp("book")
+    copy_sources(root, folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        patch.setenv("REPLICATE_DATA", str(folder / "no data"))
+        assert main(["run"]) == 0
+        yield Edition(folder / "_build/quick")
+
+
+def nbval(path):
+    """No sanitiser: on one CPU, every number must come out the same."""
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", path.name]
+    return subprocess.run(command, cwd=path.parent, capture_output=True, text=True)
+
+
+def test_a_quick_run_measures_everything_and_judges_nothing(quick):
+    findings = [f for f in judge_all(read_records(quick.results)) if f.claim.test]
+    assert {finding.verdict for finding in findings} == {"not judged"}
+    assert all(finding.measured for finding in findings)
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_outputs_hold_no_litter(quick, chapter):
+    for cell in nbformat.read(quick.notebook(chapter), 4).cells:
+        for output in cell.get("outputs", []):
+            assert output.get("name") != "stderr", output.text
+            assert "it/s" not in str(output.get("text")) + str(output.get("data", {}).get("text/plain"))
+
+
+def test_the_quick_book_builds_and_says_what_it_is(quick):
+    assert main(["book", "--profile", "quick"]) == 0
+    for notebook in CHAPTERS.values():
+        page = (quick.root / f"html/notebooks/{notebook}.html").read_text()
+        assert "This is a quick run" in page
+        assert "<strong>not judged</strong>" in page
+
+
+def test_the_published_book_builds_and_a_warning_stops_it(book, refused):
+    assert main(["book"]) == 0
+    claims = book / "_build/html/book/claims.html"
+    assert "drlim.norb.cylinder" in claims.read_text()
+    with (book / "book/data.md").open("a") as page:
+        page.write("\n{doc}`nowhere`\n")
+    assert "nowhere" in refused("book")
+    assert claims.exists()
+
+
+def test_the_route_without_jupyter_gives_the_same_record(quick, tmp_path):
+    assert experiment_main(["springs", "--out", str(tmp_path / "r.json")]) == 0
+    direct, by_notebook = read_record(tmp_path / "r.json"), read_record(quick.record("springs"))
+    times = {"started", "seconds"}
+    assert direct.model_dump(exclude=times) == by_notebook.model_dump(exclude=times)
+
+
+@pytest.mark.parametrize("chapter", ["springs"])
+def test_nbval_gets_the_same_numbers(quick, chapter):
+    result = nbval(quick.notebook(chapter))
+    assert result.returncode == 0, result.stdout
+    assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 10
+
+
+def test_nbval_fails_on_an_altered_number(quick, tmp_path):
+    notebook = nbformat.read(quick.notebook("springs"), 4)
+    stored = f"{read_record(quick.record('springs')).measured['radius_ratio'][0]:.3g}"
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    (table,) = [o.data for o in outputs if stored in o.get("data", {}).get("text/markdown", "")]
+    table["text/markdown"] = table["text/markdown"].replace(stored, "0.5")
+    nbformat.write(notebook, tmp_path / "altered.ipynb")
+    result = nbval(tmp_path / "altered.ipynb")
+    assert result.returncode == 1
+    assert re.search(r"\b1 failed", result.stdout)
+    assert "mismatch 'text/markdown'" in result.stdout
+
+
+def test_papermill_by_itself_stops_at_a_misspelt_parameter(root, tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError, match="unknown parameter 'profil'"):
+        source = root / "notebooks/01_springs.ipynb"
+        papermill.execute_notebook(source, tmp_path / "out.ipynb", {"profil": "cpu"})

@@ -1,0 +1,88 @@
+"""The published edition, as committed."""
+
+import re
+
+import nbformat
+import pytest
+
+from replicate.claims import CLAIMS
+from replicate.claims.reports import as_markdown
+from replicate.claims.verdicts import judge_all, judge_chapter
+from replicate.experiments import CHAPTERS, norb, siamese
+from replicate.experiments.conduct import open_run, staleness
+from replicate.losses import contrastive_loss
+from replicate.records import read_record, read_records
+from replicate.sources import Edition
+
+# How far another processor may move seed 0. Each is about the spread between seeds.
+TOLERANCE = {"azimuth_error": 0.6, "elevation_r2": 0.005, "lighting_variance": 0.002, "weight_ratio": 1}
+
+
+@pytest.fixture
+def edition(root):
+    return Edition(root)
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_no_result_is_stale(edition, chapter):
+    record = read_record(edition.record(chapter))
+    assert staleness(record) is None, f"replicate run {chapter} --profile cpu --publish --resume"
+    assert all(source.origin != "stand-in" for source in record.data.values())
+
+
+def test_every_claim_with_a_chapter_is_judged(edition):
+    verdicts = {f.verdict for f in judge_all(read_records(edition.results)) if f.claim.test}
+    assert verdicts and verdicts <= {"replicated", "not replicated", "inconclusive"}
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_a_notebook_is_small_clean_and_shows_its_record(edition, chapter):
+    path = edition.notebook(chapter)
+    assert path.stat().st_size <= 1_500_000
+    notebook = nbformat.read(path, 4)
+    outputs = [(cell, output) for cell in notebook.cells for output in cell.get("outputs", [])]
+    shown = [output.get("data", {}).get("text/markdown") for _, output in outputs]
+    assert as_markdown(judge_chapter(read_record(edition.record(chapter)))) in shown
+    for cell, output in outputs:
+        assert output.get("name") != "stderr"
+        if output.get("data", {}).pop("image/png", None):
+            assert cell.metadata.mystnb.figure.caption and cell.metadata.mystnb.image.alt
+    assert not re.search(r"/(home|Users|tmp|root|work)/|injected-parameters", str(notebook))
+
+
+def test_the_readme_repeats_the_published_verdicts(edition):
+    stated = re.findall(r"^\| `([\w.]+)` \| ([a-z ]+) \|", (edition.root / "README.md").read_text(), re.M)
+    findings = judge_all(read_records(edition.results))
+    assert dict(stated) == {f.claim.id: f.verdict for f in findings if f.claim.test}
+
+
+def retrain_norb(edition):
+    """Train seed 0 again, and list the criteria that it misses and the figures that moved."""
+    run = open_run("norb", "cpu", "cpu")
+    measured, record = norb.measure(run, 0), read_record(edition.record("norb"))
+    one_seed = {name: [value] for name, value in measured.items()}
+    claims = [claim for claim in CLAIMS if claim.chapter == "norb"]
+    missed = [claim.id for claim in claims if not claim.test.passes(one_seed)[0]]
+    # The official pictures have not been through JPEG, so their figures may differ by more.
+    slack = 1 if run.data["norb"].checksum == record.data["norb"].checksum else 3
+    gaps = {name: abs(measured[name] - record.measured[name][0]) for name in TOLERANCE}
+    return missed, [name for name, gap in gaps.items() if gap > slack * TOLERANCE[name]]
+
+
+@pytest.mark.slow
+def test_norb_trains_again_to_the_published_result(edition, real_file):
+    real_file("norb-airplanes.zip")
+    assert retrain_norb(edition) == ([], [])
+
+
+@pytest.mark.slow
+def test_a_broken_loss_fails_that_check(edition, real_file, monkeypatch):
+    real_file("norb-airplanes.zip")
+
+    def labels_reversed(z1, z2, dissimilar, *arguments, **options):
+        return contrastive_loss(z1, z2, ~dissimilar, *arguments, **options)
+
+    monkeypatch.setattr(siamese, "contrastive_loss", labels_reversed)
+    missed, moved = retrain_norb(edition)
+    assert "drlim.norb.cylinder" in missed
+    assert "azimuth_error" in moved
