@@ -1,12 +1,13 @@
-import os
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from mirror import serving
 
 from replicate.cli import main
+from replicate.folders import data_folder
 from replicate.records import Record
 from replicate.sources import copy_sources
 
@@ -34,8 +35,6 @@ def root():
 @pytest.fixture
 def real_file():
     """Find a file among the real data, or skip the test."""
-    from replicate.folders import data_folder
-
     folder = data_folder()
 
     def find(name):
@@ -50,8 +49,15 @@ def real_file():
 def empty_data(tmp_path, monkeypatch):
     folder = tmp_path / "data"
     folder.mkdir()
-    monkeypatch.setitem(os.environ, "REPLICATE_DATA", str(folder))
+    monkeypatch.setenv("REPLICATE_DATA", str(folder))
     return folder
+
+
+@pytest.fixture
+def mirror(empty_data, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with serving() as server:
+        yield server
 
 
 @pytest.fixture

@@ -6,20 +6,12 @@ import fetch_norb
 import numpy as np
 import pytest
 from fetching import download
-from mirror import serving
 
 from replicate.datasets import load_mnist, load_norb
 
 RANDOM = np.random.default_rng(0)
 DIGITS = RANDOM.integers(0, 256, (10, 28, 28), dtype=np.uint8)
 STEREO = RANDOM.integers(0, 256, (4, 2, 96, 96), dtype=np.uint8)
-
-
-@pytest.fixture
-def mirror(empty_data, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with serving() as server:
-        yield server
 
 
 def offer_as(script, contents, mirror, monkeypatch):
@@ -29,7 +21,9 @@ def offer_as(script, contents, mirror, monkeypatch):
 
 
 def idx(array):
-    return gzip.compress(struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes())
+    return gzip.compress(
+        struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes()
+    )
 
 
 def norb_matrix(array):
@@ -41,7 +35,9 @@ def norb_matrix(array):
 @pytest.fixture
 def mnist_mirror(mirror, monkeypatch):
     labels = np.arange(10, dtype=np.uint8)
-    offer_as(fetch_mnist, map(idx, [DIGITS[:7], labels[:7], DIGITS[7:], labels[7:]]), mirror, monkeypatch)
+    offer_as(
+        fetch_mnist, map(idx, [DIGITS[:7], labels[:7], DIGITS[7:], labels[7:]]), mirror, monkeypatch
+    )
     return mirror
 
 
@@ -104,7 +100,9 @@ def test_norb_keeps_the_left_camera_of_three_airplanes_in_degrees(mirror, monkey
     assert norb.origin == "official"
 
 
-def test_a_failed_conversion_keeps_the_data_that_were_there(mirror, monkeypatch, empty_data, refused):
+def test_a_failed_conversion_keeps_the_data_that_were_there(
+    mirror, monkeypatch, empty_data, refused
+):
     (empty_data / "norb-airplanes.zip").write_text("mine")
     integers = [np.zeros(shape, "<i4") for shape in [(1, 2, 96, 96), (1,), (1, 4)]]
     offer_as(fetch_norb, map(norb_matrix, integers), mirror, monkeypatch)

@@ -61,7 +61,9 @@ def test_training_validation_and_test_digits_are_disjoint():
     same_train, validation = draw_digits(mnist, 300, 100, "validation", seed=0)
     np.testing.assert_array_equal(train.images, same_train.images)
     assert len(distinct([*train.images, *validation.images, *test.images])) == 1000
-    assert distinct(draw_digits(mnist, 300, 100, "test", seed=1)[0].images) != distinct(train.images)
+    assert distinct(draw_digits(mnist, 300, 100, "test", seed=1)[0].images) != distinct(
+        train.images
+    )
 
 
 def test_norb_validation_images_come_from_the_training_images():

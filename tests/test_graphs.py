@@ -21,7 +21,9 @@ def test_a_stored_zero_is_no_edge():
     assert as_graph(sparse.coo_array(([0.0], ([0], [1])), shape=(2, 2))).nnz == 0
 
 
-@pytest.mark.parametrize(("matrix", "cause"), [(np.ones((2, 3)), "square"), ([[0, np.nan]] * 2, "NaN")])
+@pytest.mark.parametrize(
+    ("matrix", "cause"), [(np.ones((2, 3)), "square"), ([[0, np.nan]] * 2, "NaN")]
+)
 def test_bad_matrices_are_refused(matrix, cause):
     with pytest.raises(ValueError, match=cause):
         as_graph(matrix)

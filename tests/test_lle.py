@@ -27,7 +27,9 @@ def test_it_repeats_itself_and_ignores_the_diagonal():
 
 def test_the_first_coordinate_tells_two_components_apart():
     points = locally_linear_embedding(np.vstack([ROLL, ROLL]), sparse.block_diag([GRAPH, GRAPH]), 1)
-    np.testing.assert_allclose(points[:, 0] * np.sign(points[0, 0]), np.repeat([1, -1], 400), atol=1e-3)
+    np.testing.assert_allclose(
+        points[:, 0] * np.sign(points[0, 0]), np.repeat([1, -1], 400), atol=1e-3
+    )
 
 
 def test_bad_graphs_are_refused():

@@ -17,7 +17,9 @@ def test_the_norb_network_has_20_hidden_units_and_3_outputs():
     assert shapes == [(20, 2304), (20,), (3, 20), (3,)]
 
 
-@pytest.mark.parametrize(("build", "shape"), [(mnist_network, (1, 32, 32)), (norb_network, (48, 48))])
+@pytest.mark.parametrize(
+    ("build", "shape"), [(mnist_network, (1, 32, 32)), (norb_network, (48, 48))]
+)
 @torch.no_grad()
 def test_outputs_are_not_squashed(build, shape):
     torch.manual_seed(0)

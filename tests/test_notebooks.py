@@ -46,7 +46,9 @@ def test_outputs_hold_no_litter(quick, chapter):
     for cell in nbformat.read(quick.notebook(chapter), 4).cells:
         for output in cell.get("outputs", []):
             assert output.get("name") != "stderr", output.text
-            assert "it/s" not in str(output.get("text")) + str(output.get("data", {}).get("text/plain"))
+            assert "it/s" not in str(output.get("text")) + str(
+                output.get("data", {}).get("text/plain")
+            )
 
 
 def test_the_quick_book_builds_and_says_what_it_is(quick):

@@ -14,7 +14,15 @@ pytestmark = pytest.mark.slow
 
 def test_a_wheel_needs_no_clone(root, tmp_path):
     site = tmp_path / "site"
-    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index"]
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+    ]
     subprocess.run([*pip, "--target", site, root], check=True, capture_output=True)
 
     def run(*arguments, cwd=tmp_path):

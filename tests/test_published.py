@@ -15,7 +15,12 @@ from replicate.records import read_record, read_records
 from replicate.sources import Edition
 
 # How far another processor may move seed 0. Each is about the spread between seeds.
-TOLERANCE = {"azimuth_error": 0.6, "elevation_r2": 0.005, "lighting_variance": 0.002, "weight_ratio": 1}
+TOLERANCE = {
+    "azimuth_error": 0.6,
+    "elevation_r2": 0.005,
+    "lighting_variance": 0.002,
+    "weight_ratio": 1,
+}
 
 
 @pytest.fixture
@@ -51,7 +56,9 @@ def test_a_notebook_is_small_clean_and_shows_its_record(edition, chapter):
 
 
 def test_the_readme_repeats_the_published_verdicts(edition):
-    stated = re.findall(r"^\| `([\w.]+)` \| ([a-z ]+) \|", (edition.root / "README.md").read_text(), re.M)
+    stated = re.findall(
+        r"^\| `([\w.]+)` \| ([a-z ]+) \|", (edition.root / "README.md").read_text(), re.M
+    )
     findings = judge_all(read_records(edition.results))
     assert dict(stated) == {f.claim.id: f.verdict for f in findings if f.claim.test}
 

@@ -21,7 +21,9 @@ PUBLISH = ["run", "springs", "mnist", "--profile", "cpu", "--publish"]
 def write_notebook(path, *sources):
     cells = [new_code_cell(PARAMETERS, metadata={"tags": ["parameters"]})]
     metadata = {"kernelspec": {"name": "python3", "display_name": "", "language": "python"}}
-    nbformat.write(new_notebook(cells=cells + [*map(new_code_cell, sources)], metadata=metadata), path)
+    nbformat.write(
+        new_notebook(cells=[*cells, *map(new_code_cell, sources)], metadata=metadata), path
+    )
 
 
 def published_files(book):

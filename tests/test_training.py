@@ -41,7 +41,10 @@ def test_the_loop_finds_a_known_minimum():
 
     seen = []
     model, losses = train(
-        lambda: nn.Linear(1, 1), batch_loss, Schedule(300, 0.1), after_step=lambda s, _: seen.append(s)
+        lambda: nn.Linear(1, 1),
+        batch_loss,
+        Schedule(300, 0.1),
+        after_step=lambda s, _: seen.append(s),
     )
     assert (model.weight.item(), model.bias.item()) == pytest.approx((3, 1), abs=0.01)
     assert seen == list(range(1, 301))
@@ -52,7 +55,9 @@ def test_the_loop_finds_a_known_minimum():
 def test_a_loss_that_is_not_finite_names_its_step():
     factors = iter([1, 1, float("nan"), 1, 1])
     with pytest.raises(FloatingPointError, match="step 3"):
-        train(lambda: nn.Linear(1, 1), lambda m, _: m.weight.sum() * next(factors), Schedule(5, 0.1))
+        train(
+            lambda: nn.Linear(1, 1), lambda m, _: m.weight.sum() * next(factors), Schedule(5, 0.1)
+        )
 
 
 @pytest.mark.parametrize("values", [(0, 0.1), (5, 0), (5, 0.1, -1)])

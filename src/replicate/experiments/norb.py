@@ -30,8 +30,9 @@ class Settings:
     peak_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 1e-3
     margin: PositiveFloat = 1.0
+    repulsion_weight: NonNegativeFloat = 1.0
     starts: PositiveInt = 3
-    folding_margin: PositiveFloat = 0.2  # one at which starts often fold, to show what that is
+    folding_weight: PositiveFloat = 19.0  # dissimilar pairs for each similar one: the paper's
     folding_starts: PositiveInt = 6
 
 
@@ -80,7 +81,7 @@ def train_starts(run: Run[Settings], seed: int, airplane: int = 0, **changes: An
     s, train = replace(run.settings, **changes), draw(run, seed, airplane)[0]
     graph = pose_graph(train.azimuth, train.elevation)
     schedule = Schedule(s.steps, s.peak_rate, s.weight_decay)
-    recipe = Recipe(schedule, "all", margin=s.margin)
+    recipe = Recipe(schedule, "all", margin=s.margin, repulsion_weight=s.repulsion_weight)
     fits = [
         run.once(
             fit_map, norb_network, train.images, graph, recipe, 1000 * seed + start, run.device
@@ -92,7 +93,7 @@ def train_starts(run: Run[Settings], seed: int, airplane: int = 0, **changes: An
 
 def folding_starts(run: Run[Settings], seed: int) -> list[Fit]:
     s = run.settings
-    return train_starts(run, seed, margin=s.folding_margin, starts=s.folding_starts)
+    return train_starts(run, seed, repulsion_weight=s.folding_weight, starts=s.folding_starts)
 
 
 def drlim_maps(fit: Fit, train: Poses, test: Poses) -> Maps:

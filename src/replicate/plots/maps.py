@@ -15,9 +15,13 @@ from replicate.plots.style import COLOURS, panels
 
 
 def class_maps(
-    maps: Mapping[str, np.ndarray], classes: np.ndarray, name: str, columns: int = 3, shared: bool = False
+    maps: Mapping[str, np.ndarray],
+    classes: np.ndarray,
+    name: str,
+    columns: int = 3,
+    shared: bool = False,
 ) -> Figure:
-    """Several maps of the same samples, coloured by class. The scale is each one's own, or shared."""
+    """Several maps of the same samples, coloured by class. Scales differ unless shared."""
     columns = min(columns, len(maps))
     rows = math.ceil(len(maps) / columns)
     figure, axes = panels(rows, columns, height=rows * 7.2 / columns + 0.5)
