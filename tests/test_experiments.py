@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 
 from replicate.experiments import CHAPTERS, PROFILES, experiment, find_chapter, norb, shifts
 from replicate.experiments.conduct import open_run
@@ -39,6 +40,17 @@ def test_a_stage_is_repeated_only_by_a_new_run_without_resume():
     assert resumed.once(counted_stage, np.arange(5)) == 10
     open_run("springs").once(counted_stage, np.arange(4))
     assert len(calls) == 3
+
+
+def test_a_graph_that_has_been_used_is_still_the_same_argument():
+    """SciPy notes on a matrix what it has found out about it."""
+    calls.clear()
+    fresh, used = (sparse.csr_array(([1, 1], [1, 0], [0, 1, 2])) for _ in range(2))
+    assert used.has_canonical_format
+    assert vars(used).keys() != vars(fresh).keys()
+    open_run("springs").once(counted_stage, used)
+    open_run("springs", resume=True).once(counted_stage, fresh)
+    assert len(calls) == 1
 
 
 def test_changed_code_is_not_resumed(monkeypatch):

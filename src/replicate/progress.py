@@ -29,7 +29,8 @@ class _NotebookLine(io.StringIO):
 
 def progress(steps: int, description: str) -> Iterator[int]:
     """Count from 0 to ``steps - 1`` with a bar. Logs and pipes get no bar."""
-    if "ipykernel" not in sys.modules:
+    ipython = sys.modules.get("IPython")
+    if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         yield from tqdm(range(steps), description, leave=False, disable=None)
         return
     line = _NotebookLine()

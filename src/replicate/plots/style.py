@@ -62,7 +62,7 @@ def picture_rows(
         for ax, picture in zip(row, pictures, strict=True):
             ax.imshow(picture, **{"cmap": "gray", "interpolation": "nearest"} | style)
             ax.set(xticks=[], yticks=[])
-            ax.spines[:].set_visible(False)
+            ax.spines[:].set(visible=True, color="#bbbbbb")
         row[0].set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
     for ax, title in zip(axes, titles or [], strict=False):
         ax.set_title(title, fontsize=9)
