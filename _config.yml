@@ -17,6 +17,9 @@ sphinx:
   config:
     bibtex_reference_style: author_year
     html_static_path: [book/static]
+    html_css_files: [book.css]
+    html_context:
+      default_mode: auto
     nb_render_markdown_format: myst
     html_theme_options:
       navbar_persistent: []

@@ -1,6 +1,7 @@
 """The runner, on notebooks of a few lines in place of the chapters."""
 
 import os
+import signal
 
 import nbformat
 import pytest
@@ -35,7 +36,10 @@ def small_book(book, monkeypatch):
     monkeypatch.setattr(runner, "open_run", lambda *choices: None)
     for name in ("01_springs", "02_mnist"):
         write_notebook(book / f"notebooks/{name}.ipynb", SAVE)
-    return book
+    # A job in the background starts with Ctrl-C ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield book
+    signal.signal(signal.SIGINT, previous)
 
 
 def test_publishing_replaces_both_files_and_leaves_no_trace(small_book):
