@@ -45,6 +45,9 @@ def test_the_table_reads_the_same_as_spreadsheets_save_it(empty_data, table):
         (TABLE.replace("lighting", "lamp"), 96, "lighting"),
         (TABLE.replace("b.png", "c.png"), 96, "c.png"),
         (TABLE + "a.png,0,340,30,0\n", 96, "twice"),
+        (TABLE.replace(",", ";"), 96, "comma-separated"),
+        (TABLE.replace("340", "inf"), 96, "inf"),
+        (HEADER, 96, "no rows"),
         (TABLE, 48, "96x96"),
     ],
 )

@@ -60,7 +60,7 @@ def read_record(path: Path) -> Record:
         return Record.model_validate(json.loads(path.read_bytes()))
     except ValidationError as error:
         first = error.errors()[0]
-        if first["loc"] == ("format",) and first["type"] == "literal_error":
+        if first["loc"] == ("format",) and isinstance(first["input"], int):
             raise ValueError(f"{path} has format {first['input']}: upgrade to read it") from error
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")
     except ValueError as error:

@@ -4,10 +4,9 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
-from replicate.datasets.storage import Arrays, Dataset, load_files
+from replicate.datasets.storage import Arrays, Dataset, load_files, read_metadata
 
 FILE = "norb-airplanes.zip"
 POSES = {"azimuth": range(0, 360, 20), "elevation": range(30, 75, 5), "lighting": range(6)}
@@ -23,8 +22,8 @@ def load_norb() -> Dataset:
 def decode_norb(paths: list[Path]) -> Arrays:
     columns = ["instance", *POSES]
     with ZipFile(paths[0]) as archive:
-        table = pd.read_csv(archive.open("metadata.csv"), dtype=dict.fromkeys(columns, "Int64"))
-        table = table.dropna(how="all").astype(dict.fromkeys(columns, "int64")).sort_values(columns)
+        table = read_metadata(archive, ["file_name", *columns])
+        table = table.astype(dict.fromkeys(columns, "int64")).sort_values(columns)
         images = [Image.open(archive.open(name)).convert("L") for name in table["file_name"]]
     for column, allowed in POSES.items():
         if not table[column].isin(allowed).all():

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from replicate.fingerprint import fingerprint
 from replicate.folders import cache_folder, data_folder, replacing
@@ -66,6 +67,17 @@ def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Array
 def load_stand_in(name: str, make: Callable[[], Arrays]) -> Dataset:
     """Make a stand-in, which needs no files."""
     return Dataset(name, "stand-in", *_decode_once(name, [fingerprint(make)], make))
+
+
+def read_metadata(archive: zipfile.ZipFile, columns: list[str]) -> pd.DataFrame:
+    """These columns of a zip's ``metadata.csv``, as text, without empty rows."""
+    table = pd.read_csv(archive.open("metadata.csv"), dtype=str, skipinitialspace=True)
+    if missing := [column for column in columns if column not in table]:
+        raise ValueError(f"metadata.csv needs a comma-separated header with {', '.join(missing)}")
+    table = table[columns].dropna(how="all").fillna("")
+    if table.empty:
+        raise ValueError("metadata.csv has no rows")
+    return table
 
 
 def file_digest(path: Path) -> str:
