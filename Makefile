@@ -1,4 +1,5 @@
 PYTHON ?= python3
+DATA ?= mnist norb stl10
 # Inside the conda environment of environment.yml, use that and make no .venv.
 ifeq ($(notdir $(CONDA_PREFIX)),replicate-book)
 BIN := $(CONDA_PREFIX)/bin
@@ -30,7 +31,7 @@ book: setup ## build the published edition in _build/html, without training
 	$(BIN)/replicate book
 
 data: setup ## fetch the real data sets that are missing
-	@for script in data_scripts/fetch_*.py; do $(BIN)/python $$script || exit; done
+	@for name in $(DATA); do $(BIN)/python data_scripts/fetch_$$name.py || exit; done
 
 reproduce: data ## execute on the cpu profile, and compare with the published results
 	$(BIN)/replicate run --profile cpu $(CHAPTERS)

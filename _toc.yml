@@ -8,6 +8,11 @@ parts:
       - file: notebooks/02_mnist
       - file: notebooks/03_shifts
       - file: notebooks/04_norb
+  - caption: Contrastive Multiview Coding
+    numbered: 1
+    chapters:
+      - file: notebooks/05_infonce
+      - file: notebooks/06_stl10
   - caption: Evidence
     chapters:
       - file: book/claims

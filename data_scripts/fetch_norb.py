@@ -62,7 +62,9 @@ def convert(downloads: list[Path]) -> None:
     poses = read_poses(info)
     table = poses[(read_integers(categories) == AIRPLANE) & poses["instance"].isin(INSTANCES)]
     table.insert(0, "file_name", [f"images/{row:05}.png" for row in table.index])
-    write_image_zip(data_folder() / FILE, left_pictures(pictures, table["file_name"]), table)
+    write_image_zip(
+        data_folder() / FILE, left_pictures(pictures, table["file_name"]), lambda: table
+    )
 
 
 def main(argv: Sequence[str] | None = None) -> int:

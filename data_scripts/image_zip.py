@@ -1,6 +1,6 @@
 """Writing a data set as a zip of pictures with a ``metadata.csv``, one picture at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -12,11 +12,11 @@ from replicate.folders import replacing
 
 
 def write_image_zip(
-    path: Path, pictures: Iterable[tuple[str, np.ndarray]], table: pd.DataFrame
+    path: Path, pictures: Iterable[tuple[str, np.ndarray]], table: Callable[[], pd.DataFrame]
 ) -> None:
-    """Pictures are stored as PNG, so nothing is lost."""
+    """Pictures are stored as PNG, so nothing is lost. ``table`` is called after the last one."""
     with replacing(path) as draft, ZipFile(draft, "w") as archive:
-        archive.writestr("metadata.csv", table.to_csv(index=False))
         for name, pixels in pictures:
             with archive.open(name, "w") as file:
                 Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+        archive.writestr("metadata.csv", table().to_csv(index=False))

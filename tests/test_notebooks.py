@@ -76,7 +76,7 @@ def test_the_route_without_jupyter_gives_the_same_record(quick, tmp_path):
     assert direct.model_dump(exclude=times) == by_notebook.model_dump(exclude=times)
 
 
-@pytest.mark.parametrize("chapter", ["springs"])
+@pytest.mark.parametrize("chapter", ["springs", "infonce"])
 def test_nbval_gets_the_same_numbers(quick, chapter):
     result = nbval(quick.notebook(chapter))
     assert result.returncode == 0, result.stdout

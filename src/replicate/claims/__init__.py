@@ -1,7 +1,7 @@
 """The claims that the book tests, and their verdicts."""
 
-from replicate.claims import drlim
+from replicate.claims import cmc, drlim
 
 __all__: list[str] = []
 
-CLAIMS = [*drlim.CLAIMS]
+CLAIMS = [*drlim.CLAIMS, *cmc.CLAIMS]

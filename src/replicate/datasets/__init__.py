@@ -2,7 +2,16 @@
 
 from replicate.datasets.mnist import load_mnist, mnist_stand_in
 from replicate.datasets.norb import load_norb
+from replicate.datasets.stl10 import load_stl10, stl10_stand_in
 from replicate.datasets.storage import Dataset
 from replicate.datasets.turntable import norb_stand_in
 
-__all__ = ["Dataset", "load_mnist", "load_norb", "mnist_stand_in", "norb_stand_in"]
+__all__ = [
+    "Dataset",
+    "load_mnist",
+    "load_norb",
+    "load_stl10",
+    "mnist_stand_in",
+    "norb_stand_in",
+    "stl10_stand_in",
+]

@@ -14,6 +14,8 @@ CHAPTERS = {  # the module's name, and the notebook's
     "mnist": "02_mnist",
     "shifts": "03_shifts",
     "norb": "04_norb",
+    "infonce": "05_infonce",
+    "stl10": "06_stl10",
 }
 
 

@@ -1,5 +1,16 @@
 """Ways to present an image to a network."""
 
+from replicate.views.colour import lab_views, rgb_to_lab
+from replicate.views.crops import random_crops, resized
 from replicate.views.grey import SHIFTS, padded, shifted, standardised
 
-__all__ = ["SHIFTS", "padded", "shifted", "standardised"]
+__all__ = [
+    "SHIFTS",
+    "lab_views",
+    "padded",
+    "random_crops",
+    "resized",
+    "rgb_to_lab",
+    "shifted",
+    "standardised",
+]

@@ -1,0 +1,80 @@
+"""STL-10 (Coates, Lee and Ng 2011), and its stand-in."""
+
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from replicate.datasets.storage import Arrays, Dataset, load_files, load_stand_in, read_metadata
+
+FILE = "stl10.zip"
+CLASSES = ("airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck")
+PHOTOGRAPHS = (
+    "astronaut",
+    "chelsea",
+    "coffee",
+    "hubble_deep_field",
+    "immunohistochemistry",
+    "rocket",
+)
+
+
+def load_stl10(unlabelled: bool = False) -> Dataset:
+    """Columns: ``images`` (n, 96, 96, 3) as bytes, ``labels`` (an index into CLASSES, or -1 for
+    none), and ``test``. The official release has 100,000 ``unlabelled`` images; copies may not.
+    """
+    return load_files("stl10", [FILE], decode_all if unlabelled else decode_labelled)
+
+
+def stl10_stand_in() -> Dataset:
+    """Crops of scikit-image's photographs, labelled by photograph. Test crops come from the
+    right-hand third of each, which no training crop touches.
+    """
+    return load_stand_in("stl10", _crop_photographs)
+
+
+def decode_labelled(paths: list[Path]) -> Arrays:
+    return _decode(paths[0], ["train", "test"])
+
+
+def decode_all(paths: list[Path]) -> Arrays:
+    return _decode(paths[0], ["train", "test", "unlabeled"])
+
+
+def _decode(path: Path, splits: list[str]) -> Arrays:
+    with ZipFile(path) as archive:
+        table = read_metadata(archive, ["file_name", "split", "label"])
+        if not table["split"].isin(["train", "test", "unlabeled"]).all():
+            raise ValueError("metadata.csv has a split other than train, test and unlabeled")
+        if missing := set(splits) - set(table["split"]):
+            raise ValueError(f"this copy has no {' or '.join(sorted(missing))} images")
+        table = table[table["split"].isin(splits)].sort_values("file_name")
+        labels = pd.Index(CLASSES).get_indexer(table["label"]).astype(np.int64)
+        if ((labels < 0) != (table["split"] == "unlabeled")).any():
+            raise ValueError(f"metadata.csv has a label outside {', '.join(CLASSES)}")
+        images = np.empty((len(table), 96, 96, 3), np.uint8)
+        for row, name in enumerate(table["file_name"]):
+            picture = Image.open(archive.open(name))
+            if picture.size != (96, 96):
+                raise ValueError(f"{name} is not 96x96")
+            images[row] = picture.convert("RGB")
+    return {"images": images, "labels": labels, "test": (table["split"] == "test").to_numpy()}
+
+
+def _crop_photographs() -> Arrays:
+    from skimage import data
+
+    random = np.random.default_rng(0)
+    labels = np.arange(1200) % len(PHOTOGRAPHS)
+    test = np.arange(1200) >= 600
+    photographs = [getattr(data, name)() for name in PHOTOGRAPHS]
+    crops = []
+    for label, is_test in zip(labels, test, strict=True):
+        photograph = photographs[label]
+        border = photograph.shape[1] * 2 // 3
+        part = photograph[:, border:] if is_test else photograph[:, :border]
+        top, left = random.integers(np.array(part.shape[:2]) - 95)
+        crops.append(part[top : top + 96, left : left + 96])
+    return {"images": np.array(crops), "labels": labels, "test": test}

@@ -1,0 +1,38 @@
+"""Two Gaussian views whose mutual information is known exactly (Poole et al. 2019)."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Generator, Tensor
+
+__all__: list[str] = []
+
+
+@dataclass(frozen=True)
+class GaussianViews:
+    """Standard normal views, correlated coordinate by coordinate, that share ``nats``."""
+
+    nats: float
+    dimensions: int = 20
+
+    @property
+    def correlation(self) -> float:
+        return math.sqrt(1 - math.exp(-2 * self.nats / self.dimensions))
+
+    def sample(self, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
+        shape, rho = (2, count, self.dimensions), self.correlation
+        v1, noise = torch.randn(shape, generator=generator, device=generator.device)
+        return v1, rho * v1 + math.sqrt(1 - rho**2) * noise
+
+    def log_ratio(self, v1: Tensor, v2: Tensor) -> Tensor:
+        """log p(v2 | v1) - log p(v2) for every pair of rows: the oracle critic. Shape (n, n)."""
+        rho = self.correlation
+        squares = v1.square().sum(dim=1)[:, None] + v2.square().sum(dim=1)
+        return self.nats + (rho * v1 @ v2.T - rho**2 * squares / 2) / (1 - rho**2)
+
+    def information_after(self, encoder1: Tensor, encoder2: Tensor) -> float:
+        """I(A v1; B v2) for matrices of full rank (width, dimensions), by canonical correlation."""
+        basis1, basis2 = (torch.linalg.qr(a.detach().double().T).Q for a in (encoder1, encoder2))
+        correlations = self.correlation * torch.linalg.svdvals(basis1.T @ basis2)
+        return float(-torch.log1p(-correlations.square()).sum() / 2)

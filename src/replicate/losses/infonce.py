@@ -1,0 +1,77 @@
+"""InfoNCE (van den Oord et al. 2018), as CMC uses it (Tian et al. 2020)."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import torch
+from torch import Tensor
+
+
+def unit_length(rows: Tensor) -> Tensor:
+    """Rows scaled to length 1, in float32 or better. A row of zeros stays, with no gradient."""
+    rows = rows.to(torch.promote_types(rows.dtype, torch.float32))
+    length = torch.linalg.vector_norm(rows, dim=1, keepdim=True)
+    return rows / torch.where(length > 0, length, math.inf)
+
+
+def cosine_scores(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
+    """The logarithm of CMC's critic, for anchors (n, d) and candidates (k, d). Shape (n, k)."""
+    if not 0 < temperature < math.inf:
+        raise ValueError(f"temperature must be positive and finite, got {temperature}")
+    if anchors.ndim != 2 or anchors.shape[1:] != candidates.shape[1:]:
+        shapes = f"{tuple(anchors.shape)} and {tuple(candidates.shape)}"
+        raise ValueError(f"need shapes (n, d) and (k, d), got {shapes}")
+    common = torch.result_type(anchors, candidates)
+    return unit_length(anchors.to(common)) @ unit_length(candidates.to(common)).T / temperature
+
+
+def matching_loss(scores: Tensor) -> Tensor:
+    """Cross-entropy of picking candidate i for anchor i, from log critic values (n, n)."""
+    if scores.ndim != 2 or not 2 <= len(scores) == scores.shape[1]:
+        raise ValueError(
+            f"need as many anchors as candidates, and at least 2, got {tuple(scores.shape)}"
+        )
+    return (scores.logsumexp(dim=1) - scores.diagonal()).mean()
+
+
+def info_nce(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
+    """InfoNCE with the cosine critic, in one direction, averaged over the anchors.
+
+    Args:
+        anchors: One view's embeddings, shape (n, d).
+        candidates: The other view's, shape (n, d). Row i matches anchor i; the rest are negatives.
+        temperature: Divides the cosine, inside the exponential.
+
+    Raises:
+        ValueError: If the shapes disagree, n is under 2, or the temperature is not positive.
+
+    Example:
+        >>> info_nce(torch.eye(4), torch.eye(4), temperature=0.5)
+        tensor(0.3408)
+    """
+    return matching_loss(cosine_scores(anchors, candidates, temperature))
+
+
+def view_pairs(views: int, graph: str) -> list[tuple[int, int]]:
+    """The pairs of views that are contrasted: view 0 with each other ("core"), or all ("full")."""
+    if graph not in ("core", "full"):
+        raise ValueError(f"unknown graph {graph!r}: choose core or full")
+    if views < 2:
+        raise ValueError(f"need at least 2 views, got {views}")
+    return [(i, j) for i, j in combinations(range(views), 2) if graph == "full" or i == 0]
+
+
+def multiview_loss(views: Sequence[Tensor], graph: str, temperature: float) -> Tensor:
+    """InfoNCE summed over the graph's pairs of views, and over both directions of each.
+
+    Args:
+        views: Each view's embeddings of the same n samples, each of shape (n, d).
+        graph: "core", with the first view as the core, or "full".
+        temperature: As for ``info_nce``.
+    """
+    losses = []
+    for i, j in view_pairs(len(views), graph):
+        scores = cosine_scores(views[i], views[j], temperature)  # (n, n)
+        losses.append(matching_loss(scores) + matching_loss(scores.T))
+    return torch.stack(losses).sum()

@@ -1,0 +1,29 @@
+"""Judging frozen features by what a linear classifier can read from them."""
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
+from sklearn.preprocessing import StandardScaler
+
+__all__ = ["linear_probe"]
+
+INVERSE_PENALTIES = (1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
+
+
+def linear_probe(
+    train: np.ndarray, train_labels: np.ndarray, test: np.ndarray, test_labels: np.ndarray
+) -> float:
+    """Test accuracy of a logistic regression on standardised features.
+
+    Each call chooses its own L2 penalty on a fifth of the training rows, and then fits on all
+    of them. So no set of features gains from a penalty that happens to suit it.
+    """
+    scale = StandardScaler().fit(train)
+    search = GridSearchCV(
+        LogisticRegression(max_iter=1000, tol=1e-3),
+        {"C": INVERSE_PENALTIES},
+        cv=StratifiedShuffleSplit(1, test_size=0.2, random_state=0),
+        error_score="raise",
+    )
+    search.fit(scale.transform(train), train_labels)
+    return float(search.score(scale.transform(test), test_labels))

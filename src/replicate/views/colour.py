@@ -1,0 +1,36 @@
+"""Colour spaces, as batched tensor operations."""
+
+import torch
+from torch import Tensor
+
+# Linear sRGB to CIE XYZ, and the D65 white point, as in scikit-image.
+XYZ_FROM_RGB = (
+    (0.412453, 0.357580, 0.180423),
+    (0.212671, 0.715160, 0.072169),
+    (0.019334, 0.119193, 0.950227),
+)
+WHITE = (0.95047, 1.0, 1.08883)
+L_CENTRE, L_SCALE, AB_SCALE = 50, 25, 15
+
+
+def rgb_to_lab(rgb: Tensor) -> Tensor:
+    """sRGB (n, 3, height, width), as bytes or as floats from 0 to 1, to CIE Lab.
+
+    L runs from 0 to 100. a (green to red) and b (blue to yellow) stay within about 110 of 0.
+    """
+    if rgb.ndim != 4 or rgb.shape[1] != 3:
+        raise ValueError(f"need RGB images of shape (n, 3, height, width), got {tuple(rgb.shape)}")
+    if rgb.dtype == torch.uint8:
+        rgb = rgb / 255
+    linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    r, g, b = linear.unbind(dim=1)
+    rows = zip(XYZ_FROM_RGB, WHITE, strict=True)
+    xyz = torch.stack([(x * r + y * g + z * b) / white for (x, y, z), white in rows])
+    x, y, z = torch.where(xyz > 0.008856, xyz ** (1 / 3), 7.787 * xyz + 16 / 116)
+    return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], dim=1)
+
+
+def lab_views(rgb: Tensor) -> list[Tensor]:
+    """The views L (n, 1, h, w) and ab (n, 2, h, w), each scaled to a spread of about 1."""
+    lab = rgb_to_lab(rgb)
+    return [(lab[:, :1] - L_CENTRE) / L_SCALE, lab[:, 1:] / AB_SCALE]
