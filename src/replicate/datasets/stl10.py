@@ -59,7 +59,7 @@ def _decode(path: Path, splits: list[str]) -> Arrays:
             picture = Image.open(archive.open(name))
             if picture.size != (96, 96):
                 raise ValueError(f"{name} is not 96x96")
-            images[row] = picture.convert("RGB")
+            images[row] = np.asarray(picture.convert("RGB"))
     return {"images": images, "labels": labels, "test": (table["split"] == "test").to_numpy()}
 
 

@@ -194,7 +194,8 @@ def measure_ratios(run: Run[Settings], seed: int, kind: Literal["dot", "cosine"]
 
 
 def measure_processing(run: Run[Settings], seed: int) -> Measurements:
-    measured, bound_excess, code_excess = {}, [], []
+    measured: Measurements = {}
+    bound_excess, code_excess = [], []
     for width in WIDTHS:
         critic = linear_critic(run, seed, width)
         kept = GaussianViews(LINEAR_NATS).information_after(*critic.parameters())

@@ -37,11 +37,11 @@ class Settings:
     size: PositiveInt = 32
     width: PositiveInt = 24
     smallest_area: PositiveFloat = 0.2
-    steps: PositiveInt = 2000
+    steps: PositiveInt = 2400
     batch: PositiveInt = 128
     peak_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.0
-    temperature: PositiveFloat = 0.1
+    temperature: PositiveFloat = 0.2
     negatives: NonNegativeInt = 0  # from a memory bank; 0 takes the rest of the batch
     predictive_rate: PositiveFloat = 2e-3
     regression: Literal["l1", "l2"] = "l2"
@@ -59,6 +59,7 @@ SETTINGS = {
         batch=256,
         peak_rate=1e-3,
         weight_decay=1e-6,
+        temperature=0.1,
         negatives=16_384,
         predictive_rate=1e-3,
     ),
@@ -94,9 +95,8 @@ def split_images(stl10: Dataset, size: int, held_out: HeldOut) -> Split:
     def shrunk(rows: np.ndarray) -> np.ndarray:
         images = np.empty((len(rows), size, size, 3), np.uint8)
         for place, row in enumerate(rows):
-            images[place] = Image.fromarray(stl10["images"][row]).resize(
-                (size, size), Image.Resampling.BOX
-            )
+            picture = Image.fromarray(stl10["images"][row])
+            images[place] = np.asarray(picture.resize((size, size), Image.Resampling.BOX))
         return np.ascontiguousarray(images.transpose(0, 3, 1, 2))
 
     seen, unseen = (
