@@ -60,7 +60,7 @@ def copy_sources(source: Path, target: Path) -> None:
     for part in PARTS:
         if (source / part).is_dir():
             shutil.copytree(source / part, target / part, ignore=litter)
-        elif (source / part).is_file():
+        else:
             shutil.copyfile(source / part, target / part)
 
 
