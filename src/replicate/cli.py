@@ -80,6 +80,8 @@ def _dispatch(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
     try:
         arguments = parser.parse_args(argv)
         return arguments.command(arguments) or 0
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return 0
     except (ValueError, OSError, FloatingPointError) as error:
         print("error:", *str(error).split(), file=sys.stderr)
         return 2

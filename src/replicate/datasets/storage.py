@@ -43,7 +43,8 @@ def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Array
     for path in paths:
         if not path.is_file():
             raise ValueError(
-                f"{path} is missing: run `{fetch}`, or point REPLICATE_DATA at the data"
+                f"{path} is missing: run `{fetch}` in the book's folder, "
+                "or point REPLICATE_DATA at the data"
             )
 
     def decode_or_explain() -> Arrays:
@@ -51,7 +52,8 @@ def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Array
             return decode(paths)
         except DAMAGE as error:
             raise ValueError(
-                f"the {name} data in {data_folder()} are damaged ({error}): run `{fetch} --force`"
+                f"the {name} data in {data_folder()} are damaged or incomplete ({error}): "
+                f"run `{fetch} --force` in the book's folder"
             ) from error
 
     digests = [file_digest(path) for path in paths]
