@@ -74,7 +74,7 @@ def execute(source: Path, target: Path, parameters: Mapping[str, Any], failed: P
             kernel_name="python3",
             cwd=source.parent,
             progress_bar=sys.stderr.isatty() and {"leave": False, "unit": "cell"},
-            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         failed.parent.mkdir(parents=True, exist_ok=True)
