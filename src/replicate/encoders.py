@@ -26,7 +26,7 @@ def view_encoder(channels: int, width: int) -> nn.Sequential:
 
 def pooled(maps: torch.Tensor) -> torch.Tensor:
     """An encoder's maps as the features that heads and probes read, (n, 8 * width * GRID**2)."""
-    return nn.functional.adaptive_avg_pool2d(maps, GRID).flatten(1)
+    return nn.functional.avg_pool2d(maps, maps.shape[-1] // GRID).flatten(1)
 
 
 def view_decoder(width: int, channels: int) -> nn.Sequential:

@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 __all__ = ["linear_probe"]
 
@@ -25,5 +26,6 @@ def linear_probe(
         cv=StratifiedShuffleSplit(1, test_size=0.2, random_state=0),
         error_score="raise",
     )
-    search.fit(scale.transform(train), train_labels)
+    with threadpool_limits(1, "blas"):  # NumPy's and SciPy's threads would wait on each other
+        search.fit(scale.transform(train), train_labels)
     return float(search.score(scale.transform(test), test_labels))

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Iterator
+from multiprocessing import current_process
 
 from tqdm import tqdm
 
@@ -28,7 +29,10 @@ class _NotebookLine(io.StringIO):
 
 
 def progress(steps: int, description: str) -> Iterator[int]:
-    """Count from 0 to ``steps - 1`` with a bar. Logs and pipes get no bar."""
+    """Count from 0 to ``steps - 1`` with a bar. Logs, pipes and workers get no bar."""
+    if current_process().name.startswith("LokyProcess"):
+        yield from range(steps)
+        return
     ipython = sys.modules.get("IPython")
     if ipython is None or not hasattr(ipython.get_ipython(), "kernel"):
         yield from tqdm(range(steps), description, leave=False, disable=None)

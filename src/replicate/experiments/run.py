@@ -1,9 +1,10 @@
 """What a chapter's stages share during one run: settings, data, device and finished work."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from inspect import isfunction
+from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 import joblib
@@ -13,9 +14,12 @@ from scipy import sparse
 from replicate.datasets import Dataset
 from replicate.fingerprint import fingerprint
 from replicate.folders import cache_folder, replacing
+from replicate.progress import progress
+from replicate.workers import side_by_side, worker_count
 
 HeldOut = Literal["test", "validation"]
 Measurements = dict[str, float]
+K = TypeVar("K")
 S = TypeVar("S")
 T = TypeVar("T")
 
@@ -37,24 +41,56 @@ class Run(Generic[S]):
 
         The key holds the arguments, data included, and the code of every function involved.
         """
-        code = fingerprint(stage, *filter(None, map(_code_of, arguments)))
-        contents = tuple(map(_contents_of, arguments))
-        key = joblib.hash((code, contents, str(torch.__version__)), coerce_mmap=True)
-        if key not in self.finished:
-            path = cache_folder() / "stages" / f"{stage.__name__}-{key}.joblib"
-            if self.resume and path.exists():
-                try:
-                    result, seconds = joblib.load(path)
-                except Exception as error:  # unpickling a damaged file can raise anything
-                    raise ValueError(f"the cache file {path} is damaged: delete it") from error
-                self.resumed_seconds += seconds
-            else:
-                start = time.perf_counter()
-                result = stage(*arguments)
-                with replacing(path) as draft:
-                    joblib.dump((result, time.perf_counter() - start), draft)
-            self.finished[key] = result
+        key = _key(stage, arguments)
+        if not self._recall(key):
+            start = time.perf_counter()
+            result = stage(*arguments)
+            self._keep(key, result, time.perf_counter() - start)
         return self.finished[key]
+
+    def each(self, stage: Callable[..., T], calls: Mapping[K, tuple[Any, ...]]) -> dict[K, T]:
+        """``once`` for each named tuple of arguments. The cpu profile shares them among cores."""
+        keys = {name: _key(stage, arguments) for name, arguments in calls.items()}
+        pending = {key: calls[name] for name, key in keys.items()}
+        pending = {key: arguments for key, arguments in pending.items() if not self._recall(key)}
+        if pending:
+            shared = self.profile == "cpu" and self.device.type == "cpu"
+            start = time.perf_counter()
+            results = side_by_side(stage, pending, worker_count(len(calls)) if shared else 1)
+            for _ in progress(len(pending), stage.__name__):
+                key, result = next(results)
+                now = time.perf_counter()
+                self._keep(key, result, now - start)  # so the stored times add up to the wait
+                start = now
+            next(results, None)  # lets the pool finish
+        return {name: self.finished[key] for name, key in keys.items()}
+
+    def _recall(self, key: str) -> bool:
+        """Whether the stage is finished, in this run or, with ``resume``, in an earlier one."""
+        path = _path(key)
+        if key not in self.finished and self.resume and path.exists():
+            try:
+                self.finished[key], seconds = joblib.load(path)
+            except Exception as error:  # unpickling a damaged file can raise anything
+                raise ValueError(f"the cache file {path} is damaged: delete it") from error
+            self.resumed_seconds += seconds
+        return key in self.finished
+
+    def _keep(self, key: str, result: Any, seconds: float) -> None:
+        with replacing(_path(key)) as draft:
+            joblib.dump((result, seconds), draft)
+        self.finished[key] = result
+
+
+def _key(stage: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
+    code = fingerprint(stage, *filter(None, map(_code_of, arguments)))
+    contents = tuple(map(_contents_of, arguments))
+    digest = joblib.hash((code, contents, str(torch.__version__)), coerce_mmap=True)
+    return f"{stage.__name__}-{digest}"
+
+
+def _path(key: str) -> Path:
+    return cache_folder() / "stages" / f"{key}.joblib"
 
 
 def _code_of(argument: Any) -> Callable[..., Any] | None:

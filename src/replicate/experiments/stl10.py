@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal, cast, get_args
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from replicate.experiments.two_views import (
     Contrastive,
     Objective,
     Recipe,
+    converted,
     fit_views,
     untrained_views,
 )
@@ -128,11 +129,11 @@ def recipe_for(s: Settings, objective: Objective) -> Recipe:
     )
 
 
-def train_encoders(run: Run[Settings], seed: int, objective: Objective) -> Fit:
-    split, recipe = draw(run), recipe_for(run.settings, objective)
-    if objective == "supervised":
-        return run.once(fit_views, split.train.images, split.train.labels, recipe, seed, run.device)
-    return run.once(fit_views, split.pretraining, None, recipe, seed, run.device)
+def train_rivals(run: Run[Settings], seed: int) -> dict[Objective, Fit]:
+    """The two objectives that need no labels."""
+    images, objectives = draw(run).pretraining, get_args(Objective)[:2]
+    recipes = {objective: recipe_for(run.settings, objective) for objective in objectives}
+    return run.each(fit_views, {o: (images, None, r, seed, run.device) for o, r in recipes.items()})
 
 
 def probe_features(model: nn.Module, split: Split, device: torch.device) -> float:
@@ -155,7 +156,7 @@ def bound_on(model: nn.Module, images: np.ndarray) -> Bound:
     """log(k + 1) - L from L to ab, on crops like those of training."""
     cmc, generator = cast(Contrastive, model.eval()), Generator().manual_seed(0)
     candidates = min(CANDIDATES, len(images) // 2)
-    batches = [b for b in torch.as_tensor(images).split(candidates) if len(b) == candidates]
+    batches = [b for b in converted(images).float().split(candidates) if len(b) == candidates]
     pairs = (cmc.embeddings(cmc.separate_crops(batch, generator)) for batch in batches)
     return estimate_bound(cosine_scores(z[0], z[1], cmc.recipe.temperature) for z in pairs)
 
@@ -170,39 +171,41 @@ def colour_matches(model: nn.Module, images: np.ndarray, queries: int, count: in
     return cosine_scores(light[:queries], colour, 1).topk(count).indices.numpy()
 
 
-def scores(run: Run[Settings], model: nn.Module) -> Measurements:
-    """The probe, and the bound's formula on test images and on as many training images."""
+def probes(run: Run[Settings], models: dict[str, nn.Module]) -> Measurements:
+    split = draw(run)
+    return run.each(probe_features, {name: (m, split, run.device) for name, m in models.items()})
+
+
+def bounds(run: Run[Settings], model: nn.Module) -> Measurements:
+    """The bound's formula on test images, and on as many training images."""
     split = draw(run)
     bound = run.once(bound_on, model, split.test.images)
+    seen = run.once(bound_on, model, split.train.images[: len(split.test.images)])
     return {
-        "probe": run.once(probe_features, model, split, run.device),
         "bound": bound.nats,
         "bound_error": bound.standard_error,
         "ceiling": bound.ceiling,
-        "training_score": run.once(
-            bound_on, model, split.train.images[: len(split.test.images)]
-        ).nats,
+        "training_score": seen.nats,
     }
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    split = draw(run)
-    measured = scores(run, train_encoders(run, seed, "contrastive").network)
-    untrained = run.once(
-        untrained_views, split.train.images, recipe_for(run.settings, "contrastive"), seed
-    )
-    predictive = train_encoders(run, seed, "predictive").network
-    measured["untrained_probe"] = run.once(probe_features, untrained, split, run.device)
-    measured["predictive_probe"] = run.once(probe_features, predictive, split, run.device)
+    fits, recipe = train_rivals(run, seed), recipe_for(run.settings, "contrastive")
+    models = {
+        "probe": fits["contrastive"].network,
+        "predictive_probe": fits["predictive"].network,
+        "untrained_probe": run.once(untrained_views, draw(run).train.images, recipe, seed),
+    }
+    measured = probes(run, models) | bounds(run, models["probe"])
     return measured | {"probe_gain": measured["probe"] - measured["untrained_probe"]}
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    split, supervised = draw(run), train_encoders(run, seed, "supervised").network
-    measured = {
-        "supervised_probe": run.once(probe_features, supervised, split, run.device),
-        "pixel_probe": run.once(probe_pixels, split, run.settings.size),
-    }
-    for step, model in train_encoders(run, seed, "contrastive").snapshots.items():
-        measured |= {f"step{step}_{name}": value for name, value in scores(run, model).items()}
-    return measured
+    split, recipe = draw(run), recipe_for(run.settings, "supervised")
+    train, snapshots = split.train, train_rivals(run, seed)["contrastive"].snapshots
+    supervised = run.once(fit_views, train.images, train.labels, recipe, seed, run.device).network
+    models = {f"step{step}_probe": model for step, model in snapshots.items()}
+    measured = probes(run, models | {"supervised_probe": supervised})
+    for step, model in snapshots.items():
+        measured |= {f"step{step}_{name}": value for name, value in bounds(run, model).items()}
+    return measured | {"pixel_probe": run.once(probe_pixels, split, run.settings.size)}

@@ -1,6 +1,6 @@
 """Training an encoder for L and one for ab: by contrast, by prediction or with labels."""
 
-from copy import deepcopy
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,14 +10,14 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import cross_entropy, l1_loss, mse_loss
 
 from replicate.encoders import GRID, mlp, pooled, view_decoder, view_encoder
+from replicate.experiments.batches import fit_on_batches, untrained
 from replicate.experiments.siamese import Fit
 from replicate.losses import multiview_loss
 from replicate.memory import MemoryBank, softmax_loss
-from replicate.training import Schedule, train
+from replicate.training import Schedule
 from replicate.views import lab_views, random_crops, resized
 
 Objective = Literal["contrastive", "predictive", "supervised"]
-CHANNELS = (1, 2)
 EMBEDDING = 128
 
 
@@ -37,11 +37,15 @@ class Recipe:
 class TwoViews(nn.Module):
     """The part that every objective shares. Calling it gives the features that a probe reads."""
 
+    channels: tuple[int, ...] = (1, 2)  # of each view
+
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
+        if recipe.size % (8 * GRID):
+            raise ValueError(f"size must be a multiple of {8 * GRID}, got {recipe.size}")
         self.recipe = recipe
         self.features = 8 * recipe.width * GRID**2  # of each view
-        self.encoders = nn.ModuleList(view_encoder(c, recipe.width) for c in CHANNELS)
+        self.encoders = nn.ModuleList(view_encoder(c, recipe.width) for c in self.channels)
 
     def forward(self, images: Tensor) -> Tensor:
         views = lab_views(resized(images, self.recipe.size))
@@ -53,28 +57,30 @@ class TwoViews(nn.Module):
     def encode(self, views: list[Tensor]) -> list[Tensor]:
         return [encoder(view) for encoder, view in zip(self.encoders, views, strict=True)]
 
-    def cropped_views(self, images: Tensor, generator: Generator) -> list[Tensor]:
-        size, smallest_area = self.recipe.size, self.recipe.smallest_area
-        return lab_views(random_crops(images, size, smallest_area, generator))
+    def shared_crop(self, stacked: Tensor, generator: Generator) -> list[Tensor]:
+        crops = random_crops(stacked, self.recipe.size, self.recipe.smallest_area, generator)
+        return list(crops.split(self.channels, dim=1))
 
-    def separate_crops(self, images: Tensor, generator: Generator) -> list[Tensor]:
-        """L from one crop of each image, and ab from another."""
-        return [self.cropped_views(images, generator)[view] for view in (0, 1)]
+    def separate_crops(self, stacked: Tensor, generator: Generator) -> list[Tensor]:
+        """Each view of an image from a crop of its own."""
+        size, smallest_area = self.recipe.size, self.recipe.smallest_area
+        views = stacked.split(self.channels, dim=1)
+        return [random_crops(view, size, smallest_area, generator) for view in views]
 
 
 class Contrastive(TwoViews):
     def __init__(self, recipe: Recipe, samples: int) -> None:
         super().__init__(recipe)
-        self.heads = nn.ModuleList(mlp(self.features, 512, EMBEDDING) for _ in CHANNELS)
+        self.heads = nn.ModuleList(mlp(self.features, 512, EMBEDDING) for _ in self.channels)
         if recipe.negatives:
-            self.banks: Any = nn.ModuleList(MemoryBank(samples, EMBEDDING) for _ in CHANNELS)
+            self.banks: Any = nn.ModuleList(MemoryBank(samples, EMBEDDING) for _ in self.channels)
 
     def embeddings(self, views: list[Tensor]) -> list[Tensor]:
         return [head(pooled(m)) for head, m in zip(self.heads, self.encode(views), strict=True)]
 
-    def loss(self, images: Tensor, rows: Tensor, generator: Generator) -> Tensor:
+    def loss(self, lab: Tensor, rows: Tensor, generator: Generator) -> Tensor:
         """Pick each image's ab from its L, and its L from its ab."""
-        z = self.embeddings(self.separate_crops(images, generator))
+        z = self.embeddings(self.separate_crops(lab, generator))
         if self.recipe.negatives:
             return self.bank_loss(z, rows, generator)
         return multiview_loss(z, "full", self.recipe.temperature)
@@ -90,14 +96,14 @@ class Contrastive(TwoViews):
 class Predictive(TwoViews):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
-        self.decoders = nn.ModuleList(view_decoder(recipe.width, c) for c in reversed(CHANNELS))
+        self.decoders = nn.ModuleList(view_decoder(recipe.width, c) for c in reversed(self.channels))
 
     def predictions(self, views: list[Tensor]) -> list[Tensor]:
         return [decode(m) for decode, m in zip(self.decoders, self.encode(views), strict=True)]
 
-    def loss(self, images: Tensor, rows: Tensor, generator: Generator) -> Tensor:
+    def loss(self, lab: Tensor, rows: Tensor, generator: Generator) -> Tensor:
         """Paint each crop's ab from its L, and its L from its ab."""
-        light, colour = self.cropped_views(images, generator)
+        light, colour = self.shared_crop(lab, generator)
         guessed_colour, guessed_light = self.predictions([light, colour])
         error = l1_loss if self.recipe.regression == "l1" else mse_loss
         return error(guessed_colour, colour) + error(guessed_light, light)
@@ -111,53 +117,35 @@ class Supervised(TwoViews):
         self.register_buffer("labels", torch.tensor(labels))
         self.classifier = nn.Linear(2 * self.features, int(labels.max()) + 1)
 
-    def loss(self, images: Tensor, rows: Tensor, generator: Generator) -> Tensor:
-        features = [pooled(maps) for maps in self.encode(self.cropped_views(images, generator))]
+    def loss(self, lab: Tensor, rows: Tensor, generator: Generator) -> Tensor:
+        features = [pooled(maps) for maps in self.encode(self.shared_crop(lab, generator))]
         return cross_entropy(self.classifier(torch.cat(features, dim=1)), self.labels[rows])
+
+
+def converted(images: np.ndarray, convert: Callable[[Tensor], list[Tensor]] = lab_views) -> Tensor:
+    """The views of every image, stacked as channels. Converting once is much faster than at
+    every step, and float16 halves the memory.
+    """
+    parts = torch.as_tensor(images).split(256)
+    return torch.cat([torch.cat(convert(part), dim=1).half() for part in parts])
 
 
 def fit_views(
     images: np.ndarray, labels: np.ndarray | None, recipe: Recipe, seed: int, device: torch.device
 ) -> Fit:
     """Train on images (n, 3, h, h) of bytes. Only the supervised objective is given labels."""
-    if not 2 <= recipe.batch <= len(images) or recipe.size % (8 * GRID):
-        raise ValueError(
-            f"need a batch from 2 to {len(images)}, and a size that is a multiple of 16"
-        )
-    on_device = torch.as_tensor(images).to(device)
-    marks = {max(1, recipe.schedule.steps // part) for part in (32, 8, 4, 2)}
-    snapshots = {}
 
     def build() -> nn.Module:
         if labels is not None:
             return Supervised(recipe, labels)
-        return (
-            Predictive(recipe)
-            if recipe.objective == "predictive"
-            else Contrastive(recipe, len(images))
-        )
+        if recipe.objective == "predictive":
+            return Predictive(recipe)
+        return Contrastive(recipe, len(images))
 
-    def batch_loss(model: Any, generator: Generator) -> Tensor:
-        # Every batch is full and has no image twice, which would be its own negative.
-        rows = torch.randperm(len(images), generator=generator, device=device)[: recipe.batch]
-        return model.loss(on_device[rows], rows, generator)
-
-    def keep_snapshot(step: int, model: nn.Module) -> None:
-        if step in marks:
-            snapshots[step] = deepcopy(model).cpu().eval()
-
-    model, losses = train(
-        build, batch_loss, recipe.schedule, seed=seed, device=device, after_step=keep_snapshot
-    )
-    return Fit(model.cpu(), losses, snapshots)
+    marks = {max(1, recipe.schedule.steps // part) for part in (32, 8, 4, 2)}
+    lab = converted(images)
+    return fit_on_batches(build, lab, recipe.batch, recipe.schedule, seed, device, marks)
 
 
-@torch.no_grad()
-def untrained_views(images: np.ndarray, recipe: Recipe, seed: int) -> TwoViews:
-    """The encoders that training starts from, with batch normalisation fitted to the images."""
-    torch.manual_seed(seed)
-    model, generator = TwoViews(recipe), Generator().manual_seed(seed)
-    for _ in range(40):
-        rows = torch.randperm(len(images), generator=generator)[: recipe.batch]
-        model(torch.as_tensor(images)[rows])
-    return model.eval()
+def untrained_views(images: np.ndarray, recipe: Recipe, seed: int) -> nn.Module:
+    return untrained(lambda: TwoViews(recipe), torch.as_tensor(images), recipe.batch, seed)

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import affine_grid, grid_sample
+from torch.nn.functional import grid_sample
 
 
 def random_crops(images: Tensor, size: int, smallest_area: float, generator: Generator) -> Tensor:
@@ -21,21 +21,28 @@ def random_crops(images: Tensor, size: int, smallest_area: float, generator: Gen
     ratio = ((2 * shape - 1) * math.log(4 / 3)).exp().clamp(area, 1 / area)  # so that the box fits
     width, height = (area * ratio).sqrt(), (area / ratio).sqrt()
     x, y = (2 * across - 1) * (1 - width), (2 * down - 1) * (1 - height)
-    zero = torch.zeros_like(x)
-    boxes = torch.stack([torch.where(flip < 0.5, -width, width), zero, x, zero, height, y], dim=1)
-    return _resample(images, boxes.view(-1, 2, 3), size)
+    return resample(images, x, y, torch.where(flip < 0.5, -width, width), height, size)
 
 
 def resized(images: Tensor, size: int) -> Tensor:
     """The whole of each image, resampled just as a crop is."""
-    whole = torch.eye(2, 3, device=images.device).expand(len(images), 2, 3)
-    return _resample(images, whole, size)
+    centre = torch.zeros(len(images), device=images.device)
+    return resample(images, centre, centre, centre + 1, centre + 1, size)
 
 
-def _resample(images: Tensor, boxes: Tensor, size: int) -> Tensor:
-    """Bytes come out as floats from 0 to 1."""
+def resample(
+    images: Tensor, x: Tensor, y: Tensor, width: Tensor, height: Tensor, size: int
+) -> Tensor:
+    """Each image's box at ``size`` pixels. Bytes come out as floats from 0 to 1.
+
+    The centre ``x``, ``y`` runs from -1 to 1, and ``width`` and ``height`` are shares of the
+    image, each of shape (n,). A negative width flips.
+    """
     pixels = images / 255 if images.dtype == torch.uint8 else images
-    grid = affine_grid(boxes, [len(images), 1, size, size], align_corners=False)
+    steps = torch.linspace(1 / size - 1, 1 - 1 / size, size, device=images.device)
     # Clamping repeats the edge, so that no black leaks in from outside the image.
-    edge = 1 - 1 / images.shape[-1]
-    return grid_sample(pixels, grid.clamp(-edge, edge), align_corners=False)
+    bottom, right = (1 - 1 / side for side in images.shape[-2:])
+    across = (x[:, None] + width[:, None] * steps).clamp(-right, right)  # (n, size)
+    down = (y[:, None] + height[:, None] * steps).clamp(-bottom, bottom)
+    grid = torch.stack(torch.broadcast_tensors(across[:, None, :], down[:, :, None]), dim=3)
+    return grid_sample(pixels, grid, align_corners=False)
