@@ -20,6 +20,7 @@ sphinx:
     html_css_files: [book.css]
     html_context:
       default_mode: auto
+    nb_merge_streams: true
     nb_render_markdown_format: myst
     html_theme_options:
       navbar_persistent: []

@@ -13,6 +13,9 @@ parts:
     chapters:
       - file: notebooks/05_infonce
       - file: notebooks/06_stl10
+      - file: notebooks/07_negatives
+      - file: notebooks/08_many_views
+      - file: notebooks/09_which_views
   - caption: Evidence
     chapters:
       - file: book/claims

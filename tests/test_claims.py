@@ -89,3 +89,18 @@ def test_what_moved_names_figures_and_verdicts(root):
     assert changed == 1
     assert "only verdicts" in report
     assert "slant_r2" not in report
+
+
+@pytest.mark.parametrize(
+    ("correlation", "headroom", "verdict"),
+    [
+        (-0.5, [1, 2, 3], "replicated"),
+        (0.0, [1, 2, 3], "not replicated"),
+        (-0.5, [0.9, 2, 3], "inconclusive"),
+        (0.5, [0.9, 2, 3], "inconclusive"),
+    ],
+)
+def test_an_estimate_near_its_ceiling_decides_nothing(correlation, headroom, verdict):
+    test = next(claim.test for claim in CLAIMS if claim.id == "cmc.mi.colour")
+    measured = {"colour_correlation": [correlation] * 3, "colour_headroom": headroom}
+    assert (test.verdict(measured), test.names) == (verdict, list(measured))

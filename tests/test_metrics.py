@@ -60,3 +60,8 @@ def test_a_stroke_that_leans_right_has_a_positive_slant():
     upright[:, 1] = 1
     strokes = np.stack([np.eye(5)[::-1], upright, np.eye(5)])
     np.testing.assert_allclose(metrics.slant(strokes), [1, 0, -1], atol=1e-12)
+
+
+def test_rank_correlation_heeds_order_alone_and_is_zero_without_one():
+    assert metrics.rank_correlation([1, 2, 3], [100, 10, 9]) == pytest.approx(-1)
+    assert metrics.rank_correlation([1, 2, 3], [5, 5, 5]) == 0

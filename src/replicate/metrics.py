@@ -1,6 +1,8 @@
 """Scores of an embedding. A read-out is fitted on training points and scored on test points."""
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import spearmanr
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 
@@ -92,3 +94,8 @@ def slant(images: np.ndarray) -> np.ndarray:
     down = row - (ink * row).sum(axis=(1, 2), keepdims=True)
     right = column - (ink * column).sum(axis=(1, 2), keepdims=True)
     return -(ink * down * right).sum(axis=(1, 2)) / (ink * down * down).sum(axis=(1, 2))
+
+
+def rank_correlation(first: ArrayLike, second: ArrayLike) -> float:
+    """Spearman's correlation, or 0 if either side is constant and so has no order."""
+    return float(spearmanr(first, second).statistic) if np.ptp(first) and np.ptp(second) else 0.0

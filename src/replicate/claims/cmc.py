@@ -1,6 +1,6 @@
 """CMC's claims. The criteria were fixed before any run. Never move one after seeing a result."""
 
-from replicate.claims.criteria import Claim, Comparison, Threshold
+from replicate.claims.criteria import Claim, Comparison, GuardedThreshold, Threshold
 
 CLAIMS = [
     Claim(
@@ -51,32 +51,93 @@ CLAIMS = [
         Comparison(("probe", "predictive_probe")),
         seeds=3,
     ),
+    Claim(
+        "cmc.negatives",
+        "negatives",
+        "More negatives give better features.",
+        "4,096 negatives from the bank give a better linear probe than 16.",
+        Comparison(("bank4096_probe", "bank16_probe")),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.nce",
+        "negatives",
+        "NCE is nearly as good as the sampled softmax.",
+        "With a bank and the authors' frozen Z, NCE's probe is within 2 points of the sampled "
+        "softmax's.",
+        Threshold(("nce_gap", ">=", -0.02), ("nce_gap", "<=", 0.02)),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.views.weights",
+        "many_views",
+        "Information that more pairs of views share is kept better.",
+        "With four synthetic views and a narrow embedding, how well a factor can be decoded has a "
+        "rank correlation of at least 0.7 with its count in the information diagram, under both "
+        "graphs.",
+        Threshold(("core_correlation", ">=", 0.7), ("full_correlation", ">=", 0.7)),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.patch",
+        "many_views",
+        "A patch loss learns useful features from few images.",
+        "On NYU, the patch loss chosen on validation data gives a higher mIoU from L than an "
+        "untrained encoder.",
+        Comparison(("core_L_miou", "untrained_L_miou")),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.views.more",
+        "many_views",
+        "More views give better features.",
+        "On NYU, four views give a higher mIoU from L than one: L against another crop of L.",
+        Comparison(("core_L_miou", "one_view_L_miou")),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.views.graphs",
+        "many_views",
+        "The full graph serves the other views better than the core view.",
+        "On NYU, the mean mIoU from ab, depth and normals is higher.",
+        Comparison(("full_others_miou", "core_others_miou")),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.flow",
+        "many_views",
+        "Optical flow as a further view improves the features of frames.",
+        "On moving MNIST digits, a stand-in for UCF-101, adding flow to two frames gives a better "
+        "linear probe from the frame encoder.",
+        Comparison(("all_three_probe", "two_frames_probe")),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.mi.colour",
+        "which_views",
+        "Colour splits that share less information give better features.",
+        "Over five or more splits, the probe's rank correlation with estimated information is "
+        "negative, on condition that every estimate is at least 1 nat under its ceiling.",
+        GuardedThreshold(("colour_correlation", "<", 0), guard=("colour_headroom", ">=", 1)),
+        seeds=3,
+    ),
+    Claim(
+        "cmc.mi.distance",
+        "which_views",
+        "Two patches give the best features at a middle distance.",
+        "Of five or more distances, a middle one, chosen on validation data, gives a better probe "
+        "than the nearest and than the farthest.",
+        Comparison(("middle_probe", "nearest_probe"), ("middle_probe", "farthest_probe")),
+        seeds=3,
+    ),
 ]
 
 # Claims that this edition does not test: the id, the statement, and why not.
-NO_CHAPTER = "This edition has no experiment for it."
 UNTESTED = [
-    ("cmc.negatives", "More negatives give better features.", NO_CHAPTER),
-    ("cmc.nce", "NCE is nearly as good as the sampled softmax.", NO_CHAPTER),
-    ("cmc.patch", "A patch loss learns useful features from few images.", NO_CHAPTER),
-    ("cmc.views.more", "More views give better features.", NO_CHAPTER),
-    (
-        "cmc.views.graphs",
-        "The full graph serves the other views better than the core view.",
-        NO_CHAPTER,
-    ),
-    ("cmc.views.weights", "Information that more pairs of views share is kept better.", NO_CHAPTER),
-    (
-        "cmc.mi.colour",
-        "Colour splits that share less information give better features.",
-        NO_CHAPTER,
-    ),
-    ("cmc.mi.distance", "Two patches give the best features at a middle distance.", NO_CHAPTER),
-    ("cmc.flow", "Optical flow as a further view improves the features of frames.", NO_CHAPTER),
     (
         "cmc.simclr",
         "CMC gives better features than SimCLR, as summaries of the paper say.",
-        NO_CHAPTER,
+        "This edition has no experiment for it.",
     ),
     (
         "cmc.imagenet",

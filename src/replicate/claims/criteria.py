@@ -42,6 +42,21 @@ class Threshold:
         return f"holds in {sum(passes)} of {len(passes)}"
 
 
+class GuardedThreshold(Threshold):
+    """A threshold that is inconclusive unless the ``guard`` holds in every seed."""
+
+    def __init__(self, *parts: tuple[str, str, float], guard: tuple[str, str, float]) -> None:
+        super().__init__(*parts)
+        self.guard = Threshold(guard)
+        self.names += self.guard.names
+
+    def verdict(self, measured: Measured) -> str:
+        return super().verdict(measured) if all(self.guard.passes(measured)) else INCONCLUSIVE
+
+    def evidence(self, measured: Measured) -> str:
+        return f"{super().evidence(measured)}; the condition {self.guard.evidence(measured)}"
+
+
 class Comparison:
     """Pairs ``(higher, lower)`` of measurements. Each pair's difference, seed by seed,
     must have a 95% t interval above zero. One that lies below zero refutes the claim.

@@ -2,6 +2,7 @@
 
 from replicate.datasets.mnist import load_mnist, mnist_stand_in
 from replicate.datasets.norb import load_norb
+from replicate.datasets.nyu import load_nyu, nyu_stand_in
 from replicate.datasets.stl10 import load_stl10, stl10_stand_in
 from replicate.datasets.storage import Dataset
 from replicate.datasets.turntable import norb_stand_in
@@ -10,8 +11,10 @@ __all__ = [
     "Dataset",
     "load_mnist",
     "load_norb",
+    "load_nyu",
     "load_stl10",
     "mnist_stand_in",
     "norb_stand_in",
+    "nyu_stand_in",
     "stl10_stand_in",
 ]

@@ -16,6 +16,9 @@ CHAPTERS = {  # the module's name, and the notebook's
     "norb": "04_norb",
     "infonce": "05_infonce",
     "stl10": "06_stl10",
+    "negatives": "07_negatives",
+    "many_views": "08_many_views",
+    "which_views": "09_which_views",
 }
 
 

@@ -96,7 +96,9 @@ class Contrastive(TwoViews):
 class Predictive(TwoViews):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
-        self.decoders = nn.ModuleList(view_decoder(recipe.width, c) for c in reversed(self.channels))
+        self.decoders = nn.ModuleList(
+            view_decoder(recipe.width, c) for c in reversed(self.channels)
+        )
 
     def predictions(self, views: list[Tensor]) -> list[Tensor]:
         return [decode(m) for decode, m in zip(self.decoders, self.encode(views), strict=True)]

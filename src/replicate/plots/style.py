@@ -42,11 +42,13 @@ def panels(
 
 
 def as_png(figure: Figure) -> bytes:
-    """On white, and in 256 colours, which keeps a notebook to a third of the size."""
+    """On white. A figure with no colour pictures is cut to 256 colours, and a third of the size."""
     full, small = io.BytesIO(), io.BytesIO()
     figure.savefig(full, format="png", dpi=120, facecolor="white")
     picture = Image.open(full).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(small, "PNG")
+    if not any(np.ndim(image.get_array()) == 3 for ax in figure.axes for image in ax.images):
+        picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    picture.save(small, "PNG")
     return small.getvalue()
 
 

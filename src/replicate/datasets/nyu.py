@@ -1,0 +1,103 @@
+"""NYU Depth V2 (Silberman, Hoiem, Kohli and Fergus 2012), and its stand-in."""
+
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from replicate.datasets.storage import Arrays, Dataset, load_files, load_stand_in, read_metadata
+
+FILE = "nyu-depth-v2.zip"
+CLASSES = (
+    *("unlabelled", "bed", "books", "ceiling", "chair", "floor", "furniture"),
+    *("objects", "picture", "sofa", "table", "tv", "wall", "window"),
+)
+FOCAL_LENGTH = 519 / 640  # in image widths
+SMALL = (160, 120)  # width and height
+COLUMNS = ["file_name", "depth_file_name", "labels_file_name"]
+
+
+def load_nyu(full_size: bool = False) -> Dataset:
+    """Columns: ``images`` (n, 120, 160, 3) as bytes, ``depth`` (n, 120, 160) in millimetres,
+    ``labels`` (n, 120, 160), an index into CLASSES, and ``test``.
+
+    With ``full_size`` the pictures keep the size of the files: 480x640 in the official release.
+    """
+    return load_files("nyu", [FILE], decode_full if full_size else decode_small)
+
+
+def nyu_stand_in() -> Dataset:
+    """Crops of scikit-image's stereo pair, labelled by thirteen bands of depth. Test crops come
+    from the right-hand third, which no training crop touches.
+    """
+    return load_stand_in("nyu", _crop_stereo_pair)
+
+
+def decode_small(paths: list[Path]) -> Arrays:
+    return _decode(paths[0], SMALL)
+
+
+def decode_full(paths: list[Path]) -> Arrays:
+    return _decode(paths[0], None)
+
+
+def resized_scene(
+    image: np.ndarray, depth: np.ndarray, labels: np.ndarray, size: tuple[int, int]
+) -> list[np.ndarray]:
+    """Colour and depth are averaged. Labels cannot be, so each takes the nearest."""
+    return [
+        np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BOX)),
+        np.asarray(Image.fromarray(depth.astype("f4")).resize(size, Image.Resampling.BOX)),
+        np.asarray(Image.fromarray(labels).resize(size, Image.Resampling.NEAREST)),
+    ]
+
+
+def _decode(path: Path, size: tuple[int, int] | None) -> Arrays:
+    with ZipFile(path) as archive:
+        table = read_metadata(archive, [*COLUMNS, "split"]).sort_values("file_name")
+        if set(table["split"]) != {"train", "test"}:
+            raise ValueError("metadata.csv needs the splits train and test, and no other")
+        size = size or Image.open(archive.open(table["file_name"].iloc[0])).size
+        shape = (len(table), size[1], size[0])
+        images = np.empty((*shape, 3), np.uint8)
+        depth, labels = np.empty(shape, np.uint16), np.empty(shape, np.uint8)
+        for row, names in enumerate(table[COLUMNS].to_numpy()):
+            images[row], metric, labels[row] = resized_scene(*_read_scene(archive, *names), size)
+            depth[row] = metric.round()
+    test = (table["split"] == "test").to_numpy()
+    return {"images": images, "depth": depth, "labels": labels, "test": test}
+
+
+def _read_scene(
+    archive: ZipFile, image_name: str, depth_name: str, labels_name: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    image = np.asarray(Image.open(archive.open(image_name)).convert("RGB"))
+    depth, labels = (np.asarray(Image.open(archive.open(n))) for n in (depth_name, labels_name))
+    if 4 * image.shape[0] != 3 * image.shape[1]:
+        raise ValueError(f"{image_name} is not 4 wide to 3 high")
+    if depth.dtype != np.uint16 or depth.shape != image.shape[:2]:
+        raise ValueError(f"{depth_name} is not 16-bit grey, at the size of {image_name}")
+    if labels.dtype != np.uint8 or labels.shape != depth.shape or labels.max() >= len(CLASSES):
+        raise ValueError(f"{labels_name} does not hold a class from 0 to 13 for each pixel")
+    return image, depth, labels
+
+
+def _crop_stereo_pair() -> Arrays:
+    from skimage import data
+
+    image, _, disparity = data.stereo_motorcycle()
+    unknown = ~np.isfinite(disparity)
+    nearest = ndimage.distance_transform_edt(unknown, return_distances=False, return_indices=True)
+    depth = 193 * 995 / (disparity[tuple(nearest)] + 31)  # the pair's baseline, focus and offset
+    bands = np.digitize(depth, np.quantile(depth, np.linspace(0, 1, len(CLASSES))[:-1]))
+    whole = {"images": image, "depth": depth.astype(np.uint16)}
+    whole["labels"] = np.where(unknown, 0, bands).astype(np.uint8)
+    random, test = np.random.default_rng(0), np.arange(128) >= 96
+    (width, height), border = SMALL, image.shape[1] * 2 // 3
+    tops = random.integers(image.shape[0] - height, size=len(test))
+    lefts = random.integers(test * border, np.where(test, image.shape[1], border) - width)
+    boxes = [np.s_[y : y + height, x : x + width] for y, x in zip(tops, lefts, strict=True)]
+    crops = {name: np.array([values[box] for box in boxes]) for name, values in whole.items()}
+    return crops | {"test": test}

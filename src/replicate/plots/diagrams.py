@@ -1,0 +1,66 @@
+"""Graphs of four views, and their information diagram."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse
+from scipy.ndimage import distance_transform_edt
+
+from replicate.experiments.factors import SUBSETS, VIEWS
+from replicate.losses.infonce import view_pairs
+from replicate.plots.style import BLUE, GREY, panels
+
+# Venn's four ellipses: the centre and the tilt of each, and a place for its name.
+ELLIPSES = (
+    ((0.35, 0.4), 140, (0.05, 0.68)),
+    ((0.45, 0.5), 140, (0.25, 0.82)),
+    ((0.55, 0.5), 40, (0.75, 0.82)),
+    ((0.65, 0.4), 40, (0.95, 0.68)),
+)
+PIXELS = 500
+
+
+def view_graphs(graphs: Mapping[str, str]) -> Figure:
+    """Under each title, a line for every pair that the graph contrasts."""
+    figure, axes = panels(1, len(graphs), height=2.2, width=6)
+    nodes = np.array([(0, 0), (0, 1), (-0.87, -0.5), (0.87, -0.5)])
+    for ax, (title, graph) in zip(axes, graphs.items(), strict=True):
+        for pair in view_pairs(VIEWS, graph):
+            ax.plot(*nodes[list(pair)].T, color=BLUE)
+        for view, (x, y) in enumerate(nodes):
+            ring = {"boxstyle": "circle", "facecolor": "white", "edgecolor": GREY}
+            ax.text(x, y, f"$V_{view + 1}$", ha="center", va="center", bbox=ring)
+        ax.set(title=title, aspect="equal", xlim=(-1.2, 1.2), ylim=(-0.8, 1.3))
+        ax.axis("off")
+    return figure
+
+
+def information_diagrams(
+    diagrams: Mapping[str, Sequence[float]], most: float, digits: str = "g"
+) -> Figure:
+    """Under each title, a value from 0 to ``most`` in each region, in the order of SUBSETS."""
+    figure, axes = panels(1, len(diagrams), height=3.3)
+    steps = np.linspace(0, 1, PIXELS)
+    points = np.stack(np.meshgrid(steps, steps), axis=2).reshape(-1, 2)
+    inside = np.array([_ellipse(view).contains_points(points, radius=0) for view in range(VIEWS)])
+    codes = (2 ** np.arange(VIEWS) @ inside).reshape(PIXELS, PIXELS)
+    regions = [codes == sum(2**view for view in seen) for seen in SUBSETS]
+    middles = [points[np.argmax(distance_transform_edt(region))] for region in regions]
+    for ax, (title, values) in zip(axes, diagrams.items(), strict=True):
+        shades = np.select(regions, [float(value) for value in values], np.nan)
+        ax.imshow(shades, "Blues", vmin=0, vmax=1.1 * most, origin="lower", extent=(0, 1, 0, 1))
+        for (x, y), value in zip(middles, values, strict=True):
+            colour = "white" if value > 0.6 * most else "black"
+            ax.text(x, y, format(value, digits), ha="center", va="center", color=colour, size=8)
+        for view, (_, _, (x, y)) in enumerate(ELLIPSES):
+            ax.add_patch(_ellipse(view))
+            ax.text(x, y, f"$V_{view + 1}$", ha="center", va="center")
+        ax.set(title=title, ylim=(0.08, 0.88))
+        ax.axis("off")
+    return figure
+
+
+def _ellipse(view: int) -> Ellipse:
+    centre, tilt, _ = ELLIPSES[view]
+    return Ellipse(centre, 0.72, 0.45, angle=tilt, fill=False, edgecolor=GREY, linewidth=0.8)

@@ -1,0 +1,51 @@
+"""Pictures of rooms, their segmentations, and moving digits."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from matplotlib.colors import hsv_to_rgb, to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from replicate.datasets.nyu import CLASSES
+from replicate.experiments.rooms import VIEWS
+from replicate.plots.photographs import view_pictures
+from replicate.plots.style import picture_rows
+
+# From Paul Tol's muted and light palettes, with black for unlabelled pixels.
+CLASS_COLOURS = (
+    *("#000000", "#882255", "#AA4499", "#99DDFF", "#EE8866", "#117733", "#DDCC77"),
+    *("#332288", "#FFAABB", "#CC6677", "#999933", "#44AA99", "#DDDDDD", "#77AADD"),
+)
+
+
+def room_pictures(views: np.ndarray) -> dict[str, np.ndarray]:
+    """Each of the four views (n, 7, h, w) in colour."""
+    light, colour, depth, normals = (views[:, part].astype("f4") for part in VIEWS.values())
+    return {
+        "L": view_pictures(torch.as_tensor(light)),
+        "ab": view_pictures(torch.as_tensor(colour)),
+        "depth": colormaps["viridis_r"]((depth[:, 0] + 2) / 4)[..., :3],
+        "normals": (0.5 - normals.transpose(0, 2, 3, 1) / 4).clip(0, 1),
+    }
+
+
+def segmentations(views: np.ndarray, labels: Mapping[str, np.ndarray]) -> Figure:
+    """The scenes' L view, above each set of labels (n, h, w)."""
+    palette = np.array([to_rgb(colour) for colour in CLASS_COLOURS])
+    rows = {name: palette[classes] for name, classes in labels.items()}
+    figure = picture_rows({"L": room_pictures(views)["L"]} | rows)
+    figure.set_figheight(figure.get_figheight() + 0.5)
+    keys = [Patch(color=c, label=name) for name, c in zip(CLASSES, CLASS_COLOURS, strict=True)]
+    figure.legend(handles=keys, loc="outside lower center", ncols=7, fontsize=8)
+    return figure
+
+
+def clip_pictures(views: np.ndarray) -> Figure:
+    """Both frames, and the flow with its direction as hue and its speed as brightness."""
+    first, later, right, down = views.astype("f4").transpose(1, 0, 2, 3)
+    hue, speed = np.arctan2(down, right) / (2 * np.pi) % 1, np.hypot(right, down).clip(0, 1)
+    flow = hsv_to_rgb(np.stack([hue, np.ones_like(hue), speed], axis=-1))
+    return picture_rows({"frame": first, "later frame": later, "flow": flow}, vmin=0, vmax=1)

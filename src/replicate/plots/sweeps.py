@@ -1,0 +1,84 @@
+"""Figures that compare arms: a dot for each seed, and a line or a label for their mean."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from replicate.plots.style import BLUE, COLOURS, GREY, panels
+
+BySetting = Mapping[float, Sequence[float]]
+PROBE = "linear probe (%)"
+
+
+def percent(values: Sequence[float]) -> list[float]:
+    return [100 * value for value in values]
+
+
+def arm_dots(arms: Mapping[str, Sequence[float]], label: str = PROBE) -> Figure:
+    """A row for each arm, with its shares drawn as percentages."""
+    figure, (ax,) = panels(height=0.36 * len(arms) + 0.8, width=7)
+    for row, values in enumerate(map(percent, arms.values())):
+        ax.plot(values, [row] * len(values), "o", color=BLUE, alpha=0.6)
+        ax.annotate(f"{fmean(values):.1f}", (max(values), row), (8, -3), textcoords="offset points")
+    ax.set_yticks(range(len(arms)), list(arms), fontsize=10)
+    ax.set(xlabel=label, ylim=(len(arms) - 0.5, -0.5))
+    ax.margins(x=0.15)
+    ax.grid(axis="y", color="#e5e5e5")
+    return figure
+
+
+def sweep(
+    setting: str,
+    charts: Mapping[str, BySetting],
+    levels: Mapping[str, float] | None = None,
+    log: bool = False,
+) -> Figure:
+    """A panel for each quantity against one setting. ``levels`` are lines across the last."""
+    figure, axes = panels(1, len(charts), height=3.2, width=min(8, 6 * len(charts)))
+    for ax, (quantity, points) in zip(axes, charts.items(), strict=True):
+        settings = sorted(points)
+        ax.plot(settings, [fmean(points[x]) for x in settings], color=BLUE, linewidth=1)
+        for x in settings:
+            ax.plot([x] * len(points[x]), points[x], "o", color=BLUE, alpha=0.6, markersize=5)
+        ax.set(xlabel=setting, ylabel=quantity, xscale="log" if log else "linear")
+        ax.set_xticks(settings, [f"{x:,g}" for x in settings])
+        ax.minorticks_off()
+    for name, level in (levels or {}).items():
+        _level(axes[-1], name, level)
+    return figure
+
+
+def probe_against_information(
+    arms: Mapping[str, tuple[Sequence[float], Sequence[float]]],
+) -> Figure:
+    """For each arm, its bound and its probe in every seed."""
+    figure, (ax,) = panels(height=3.8, width=7)
+    for place, (name, (nats, probes)) in enumerate(arms.items()):
+        style = {"marker": "osD^vPX*h"[place], "color": COLOURS[place % len(COLOURS)]}
+        ax.scatter(nats, percent(probes), label=name, alpha=0.8, **style)  # type: ignore[arg-type]
+    ax.set(xlabel="lower bound on the shared information (nats)", ylabel=PROBE)
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def push_shares(cosines: np.ndarray, temperatures: Sequence[float]) -> Figure:
+    """How much of the push on an anchor comes from its nearest negatives."""
+    figure, (ax,) = panels(height=3.2, width=6)
+    nearest_first = np.sort(cosines)[::-1]
+    for temperature, line in zip(temperatures, ("-", "--", "-.", ":"), strict=True):
+        pushes = np.exp((nearest_first - nearest_first[0]) / temperature)
+        shares = 100 * pushes.cumsum() / pushes.sum()
+        ax.plot(np.arange(len(shares)) + 1, shares, line, label=rf"$\tau$ = {temperature:g}")
+    ax.set(xlabel="number of nearest negatives", ylabel="their share of the push (%)", xscale="log")
+    ax.legend()
+    return figure
+
+
+def _level(ax: Axes, name: str, level: float) -> None:
+    ax.axhline(level, color=GREY, linestyle="--", linewidth=0.8)
+    place = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+    ax.annotate(name, (0.5, level), (0, 3), color=GREY, fontsize=9, ha="center", **place)  # type: ignore[arg-type]
+    ax.margins(y=0.12)

@@ -1,0 +1,45 @@
+"""Square patches of a whole batch, cut along pixel borders."""
+
+import torch
+from torch import Generator, Tensor
+
+
+def cut(images: Tensor, top: Tensor, left: Tensor, size: int) -> Tensor:
+    """From each image (n, channels, h, w), the patch whose corner is at ``top``, ``left`` (n,)."""
+    span = torch.arange(size, device=images.device)
+    image = torch.arange(len(images), device=images.device)[:, None, None]
+    rows, columns = (top[:, None] + span)[:, :, None], (left[:, None] + span)[:, None, :]
+    return images[image, :, rows, columns].permute(0, 3, 1, 2)
+
+
+def nearby_patches(
+    views: list[Tensor], size: int, jitter: int, generator: Generator
+) -> list[Tensor]:
+    """A patch of each view from one random spot, each moved by 0 to ``jitter`` pixels each way."""
+    count, _, height, width = views[0].shape
+    if size + jitter > min(height, width):
+        raise ValueError(f"patches of {size} with jitter {jitter} do not fit in {height}x{width}")
+    top, left = (_up_to(side - size - jitter, count, generator) for side in (height, width))
+    patches = []
+    for view in views:
+        down, across = (_up_to(jitter, count, generator) for _ in range(2))
+        patches.append(cut(view, top + down, left + across, size))
+    return patches
+
+
+def distant_patches(images: Tensor, size: int, distance: int, generator: Generator) -> list[Tensor]:
+    """Two patches of each square image, ``distance`` pixels apart: up, down, left or right."""
+    room, count = images.shape[-1] - size, len(images)
+    if not 0 <= distance <= room:
+        raise ValueError(f"patches of {size} pixels can be 0 to {room} apart, not {distance}")
+    start, across = _up_to(room - distance, count, generator), _up_to(room, count, generator)
+    backwards, vertical = _up_to(1, count, generator), _up_to(1, count, generator) == 1
+    ends = (start + distance * backwards, start + distance * (1 - backwards))
+    return [
+        cut(images, along.where(vertical, across), across.where(vertical, along), size)
+        for along in ends
+    ]
+
+
+def _up_to(most: int, count: int, generator: Generator) -> Tensor:
+    return torch.randint(most + 1, (count,), generator=generator, device=generator.device)

@@ -1,0 +1,49 @@
+"""Other ways than L and ab to split a picture's colours into two views."""
+
+import torch
+from torch import Tensor
+
+from replicate.views.colour import AB_SCALE, L_CENTRE, L_SCALE, rgb_to_lab
+
+# Studio-range YCbCr (ITU-R BT.601): each row's weights of R, G and B, and its offset.
+YCBCR_FROM_RGB = (
+    (65.481, 128.553, 24.966, 16),
+    (-37.797, -74.203, 112.0, 128),
+    (112.0, -93.786, -18.214, 128),
+)
+# For each colour space: the names of its channels, with their rough centre and spread.
+SPACES = {
+    "Lab": {"L": (L_CENTRE, L_SCALE), "a": (0, AB_SCALE), "b": (0, AB_SCALE)},
+    "YCbCr": {"Y": (120, 55), "Cb": (128, 15), "Cr": (128, 15)},
+    "RGB": {"R": (0.45, 0.25), "G": (0.45, 0.25), "B": (0.45, 0.25)},
+}
+# Every way to take one channel from the other two, such as "Y/CbCr": its space, and that channel.
+SPLITS = {
+    f"{name}/{space.replace(name, '')}": (space, channel)
+    for space, names in SPACES.items()
+    for channel, name in enumerate(names)
+}
+
+
+def rgb_to_ycbcr(rgb: Tensor) -> Tensor:
+    """sRGB (n, 3, height, width) to Y, from 16 to 235, and Cb and Cr, from 16 to 240."""
+    r, g, b = _as_floats(rgb).unbind(dim=1)
+    return torch.stack([x * r + y * g + z * b + c for x, y, z, c in YCBCR_FROM_RGB], dim=1)
+
+
+def split_views(rgb: Tensor, split: str) -> list[Tensor]:
+    """One channel (n, 1, h, w) and the other two (n, 2, h, w), each scaled to a spread near 1."""
+    if split not in SPLITS:
+        raise ValueError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
+    space, alone = SPLITS[split]
+    values = {"Lab": rgb_to_lab, "YCbCr": rgb_to_ycbcr, "RGB": _as_floats}[space](rgb)
+    channels = [
+        (values[:, c] - mid) / scale for c, (mid, scale) in enumerate(SPACES[space].values())
+    ]
+    return [channels.pop(alone)[:, None], torch.stack(channels, dim=1)]
+
+
+def _as_floats(rgb: Tensor) -> Tensor:
+    if rgb.ndim != 4 or rgb.shape[1] != 3:
+        raise ValueError(f"need RGB images of shape (n, 3, height, width), got {tuple(rgb.shape)}")
+    return rgb / 255 if rgb.dtype == torch.uint8 else rgb

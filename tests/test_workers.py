@@ -1,0 +1,54 @@
+import os
+from dataclasses import replace
+
+import joblib
+import pytest
+
+from replicate.experiments.conduct import open_run
+from replicate.experiments.stl10 import draw, recipe_for
+from replicate.experiments.two_views import fit_views
+
+
+def square_and_process(number):
+    if number < 0:
+        raise ValueError("the number is negative")
+    return number**2, os.getpid()
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
+
+
+def test_each_keeps_the_names_in_order_and_shares_its_results_with_once():
+    run = open_run("springs")
+    results = run.each(square_and_process, {"b": (3,), "a": (2,), "again": (3,)})
+    assert [(name, value) for name, (value, _) in results.items()] == [
+        ("b", 9),
+        ("a", 4),
+        ("again", 9),
+    ]
+    assert run.once(square_and_process, 2) is results["a"]
+    assert results["a"][1] == os.getpid()
+
+
+@pytest.mark.slow
+def test_the_cpu_profile_uses_other_processes_and_resumes_what_they_finished(two_cores):
+    calls = {number: (number,) for number in (11, 12, 13)}
+    first = open_run("springs", "cpu", "cpu").each(square_and_process, calls)
+    assert os.getpid() not in {process for _, process in first.values()}
+    resumed = open_run("springs", resume=True)
+    assert resumed.each(square_and_process, calls) == first
+    assert resumed.resumed_seconds > 0
+    with pytest.raises(ValueError, match="the number is negative"):
+        open_run("springs", "cpu", "cpu").each(square_and_process, {"a": (-1,), "b": (1,)})
+
+
+@pytest.mark.slow
+def test_a_worker_trains_what_this_process_would(two_cores):
+    here = open_run("stl10", device="cpu", changes={"steps": 5})
+    shared = (draw(here).pretraining, None, recipe_for(here.settings, "contrastive"))
+    calls = {seed: (*shared, seed, here.device) for seed in (0, 1)}
+    there = replace(here, profile="cpu", finished={}).each(fit_views, calls)
+    for seed, fit in here.each(fit_views, calls).items():
+        assert there[seed].losses == pytest.approx(fit.losses, abs=1e-3)
