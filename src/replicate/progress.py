@@ -3,9 +3,10 @@
 import io
 import sys
 from collections.abc import Iterator
-from multiprocessing import current_process
 
 from tqdm import tqdm
+
+from replicate.workers import in_worker
 
 __all__: list[str] = []
 
@@ -30,7 +31,7 @@ class _NotebookLine(io.StringIO):
 
 def progress(steps: int, description: str) -> Iterator[int]:
     """Count from 0 to ``steps - 1`` with a bar. Logs, pipes and workers get no bar."""
-    if current_process().name.startswith("LokyProcess"):
+    if in_worker():
         yield from range(steps)
         return
     ipython = sys.modules.get("IPython")

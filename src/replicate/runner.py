@@ -16,6 +16,7 @@ from nbclient.exceptions import DeadKernelError
 from replicate.experiments.conduct import open_run
 from replicate.folders import replacing
 from replicate.sources import Edition, last_run, own_book, published
+from replicate.workers import in_worker, side_by_side, worker_count
 
 __all__: list[str] = []
 
@@ -40,19 +41,27 @@ def run_chapters(
         open_run(chapter, profile, device, resume, changes)
     choices = {"profile": profile, "device": device, "resume": resume, "changes": changes or {}}
     outputs = last_run(profile)
-    for chapter in chapters:
-        print(f"{chapter}: running on the {profile} profile", flush=True)
-        start = time.perf_counter()
-        with TemporaryDirectory() as scratch:
-            draft = Edition(Path(scratch))
-            failed = outputs.root / f"failed-{draft.notebook(chapter).name}"
-            parameters = choices | {"record_path": str(draft.record(chapter))}
-            execute(published().notebook(chapter), draft.notebook(chapter), parameters, failed)
-            copy_chapters([chapter], draft, outputs)
-        print(f"{chapter}: done in {time.perf_counter() - start:.0f} s", flush=True)
+    # Quick chapters are too small to use a second core, so they get one each.
+    workers = worker_count(len(chapters)) if profile == "quick" else 1
+    print(f"Running on the {profile} profile: {', '.join(chapters)}", flush=True)
+    calls = {chapter: (chapter, choices, published(), outputs) for chapter in chapters}
+    for chapter, seconds in side_by_side(run_chapter, calls, workers):
+        print(f"{chapter}: done in {seconds:.0f} s", flush=True)
     if publish:
         copy_chapters(chapters, outputs, published())
     return published() if publish else outputs
+
+
+def run_chapter(chapter: str, choices: dict[str, Any], source: Edition, outputs: Edition) -> float:
+    """Execute one chapter into ``outputs``, and return the seconds that it took."""
+    start = time.perf_counter()
+    with TemporaryDirectory() as scratch:
+        draft = Edition(Path(scratch))
+        failed = outputs.root / f"failed-{draft.notebook(chapter).name}"
+        parameters = choices | {"record_path": str(draft.record(chapter))}
+        execute(source.notebook(chapter), draft.notebook(chapter), parameters, failed)
+        copy_chapters([chapter], draft, outputs)
+    return time.perf_counter() - start
 
 
 def execute(source: Path, target: Path, parameters: Mapping[str, Any], failed: Path) -> None:
@@ -73,7 +82,9 @@ def execute(source: Path, target: Path, parameters: Mapping[str, Any], failed: P
             dict(parameters),
             kernel_name="python3",
             cwd=source.parent,
-            progress_bar=sys.stderr.isatty() and {"leave": False, "unit": "cell"},
+            progress_bar=sys.stderr.isatty()
+            and not in_worker()
+            and {"leave": False, "unit": "cell"},
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:

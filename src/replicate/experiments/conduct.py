@@ -15,6 +15,7 @@ from replicate.experiments.run import Run
 from replicate.fingerprint import fingerprint
 from replicate.provenance import commit, hardware, versions
 from replicate.records import DataSource, Record
+from replicate.workers import use_one_thread
 
 
 def open_run(
@@ -31,6 +32,8 @@ def open_run(
     module = experiment(chapter)
     settings = _changed(module.SETTINGS[profile], changes or {})
     data = {dataset.name: dataset for dataset in module.load(profile)}
+    # Quick chapters run side by side, and must give the same numbers as when run alone.
+    use_one_thread(profile == "quick")
     return Run(chapter, profile, settings, data, chosen, resume)
 
 
