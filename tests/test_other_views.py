@@ -44,12 +44,12 @@ def test_the_splits_by_name():
 
 
 @pytest.mark.parametrize("distance", [0, 5, 12])
-def test_distant_patches_lie_that_far_apart_in_every_direction(distance):
+def test_distant_patches_lie_that_far_apart_along_every_diagonal(distance):
     images = coordinates(200, 16, 16)
     first, second = distant_patches(images, 4, distance, torch.Generator().manual_seed(0))
     assert torch.equal(first - first[:, :, :1, :1], coordinates(200, 4, 4))
     moves = {tuple(move) for move in (second - first)[:, :, 0, 0].tolist()}
-    assert moves == {(distance, 0), (-distance, 0), (0, distance), (0, -distance)}
+    assert moves == {(a * distance, b * distance) for a in (-1, 1) for b in (-1, 1)}
     assert (first.min(), first.max()) == (0, 15)
 
 

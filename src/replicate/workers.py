@@ -3,6 +3,7 @@ so two trainings in two processes finish about a third sooner than one after the
 """
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from multiprocessing import current_process
@@ -47,6 +48,8 @@ def side_by_side(
     # Linux otherwise takes back each step's memory, and has to clear it again for the next.
     for limit in ("MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"):
         os.environ.setdefault(limit, str(2**30))
+    # joblib replaces a worker whose memory has grown, which loses nothing.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     with joblib.parallel_config("loky", inner_max_num_threads=joblib.cpu_count() // workers):
         pool = joblib.Parallel(
             workers, return_as="generator_unordered", batch_size=1, mmap_mode="c"

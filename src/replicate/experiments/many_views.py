@@ -30,10 +30,11 @@ FACTOR_NAMES = ["".join(str(view + 1) for view in seen) for seen in SUBSETS]
 
 @dataclass(frozen=True)
 class Settings:
-    seeds: PositiveInt = 5
+    seeds: PositiveInt = 4
     held_out: HeldOut = "test"
     factor_steps: PositiveInt = 500
-    factor_dimensions: PositiveInt = 4
+    factor_dimensions: PositiveInt = 7
+    narrower_dimensions: PositiveInt = 4
     factor_noise: PositiveFloat = 0.5
     factor_temperature: PositiveFloat = 0.2
     width: PositiveInt = 16  # of the encoders of rooms and of clips
@@ -52,7 +53,7 @@ class Settings:
     clip_steps: PositiveInt = 300
     clip_batch: PositiveInt = 64
     clip_rate: PositiveFloat = 3e-3
-    clip_temperature: PositiveFloat = 0.2
+    clip_temperature: PositiveFloat = 0.5
 
 
 SETTINGS = {
@@ -97,10 +98,10 @@ def load(profile: str) -> list[Dataset]:
     return [load_nyu(full_size=profile == "gpu"), load_mnist()]
 
 
-def decode_factors(run: Run[Settings], seed: int) -> dict[str, np.ndarray]:
+def decode_factors(run: Run[Settings], seed: int, dimensions: int) -> dict[str, np.ndarray]:
     s = run.settings
     schedule = Schedule(s.factor_steps, 1e-2)
-    recipe = FactorRecipe(schedule, 128, s.factor_dimensions, s.factor_noise, s.factor_temperature)
+    recipe = FactorRecipe(schedule, 128, dimensions, s.factor_noise, s.factor_temperature)
     seed += 1000 * (s.held_out == "validation")  # other networks and samples than the judged ones
     return run.each(decodability, {graph: (graph, recipe, seed, run.device) for graph in GRAPHS})
 
@@ -177,7 +178,7 @@ def _room_scores(results: dict[str, dict[str, Segmentation]]) -> Measurements:
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
     measured = _room_scores(segment_rooms(run, seed, main_room_arms(run.settings)))
-    for graph, r2 in decode_factors(run, seed).items():
+    for graph, r2 in decode_factors(run, seed, run.settings.factor_dimensions).items():
         measured[f"{graph}_correlation"] = rank_correlation(pair_counts(graph), r2)
         measured |= {f"{graph}_r2_{n}": float(v) for n, v in zip(FACTOR_NAMES, r2, strict=True)}
     digits = name_digits(run, seed, run.settings.scenery, CLIP_ARMS)
@@ -186,6 +187,8 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
     measured = _room_scores(segment_rooms(run, seed, other_room_arms(run.settings)))
+    for graph, r2 in decode_factors(run, seed, run.settings.narrower_dimensions).items():
+        measured[f"narrower_{graph}_correlation"] = rank_correlation(pair_counts(graph), r2)
     flow_only = {"frame_and_flow": ("frame", "flow")}
     digits = name_digits(run, seed, run.settings.scenery, flow_only)
     on_black = name_digits(run, seed, 0.0, CLIP_ARMS | flow_only)

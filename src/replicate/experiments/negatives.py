@@ -26,8 +26,7 @@ FEW, MANY = 16, 4096
 @dataclass(frozen=True)
 class Settings(SweepSettings):
     other_counts: tuple[PositiveInt, ...] = (64, 256, 1024)
-    other_temperatures: tuple[PositiveFloat, ...] = (0.05, 0.1, 0.5)
-    nce_temperature: PositiveFloat = 0.2
+    other_temperatures: tuple[PositiveFloat, ...] = (0.05, 0.2, 0.5)
     costed_banks: tuple[PositiveInt, ...] = (5_000, 105_000)
 
 
@@ -39,12 +38,10 @@ SETTINGS = {
         other_temperatures=(0.05,),
         costed_banks=(5_000,),
     ),
-    "cpu": Settings(),
+    "cpu": Settings(seeds=5, temperature=0.1),
     "gpu": Settings(
         **GPU,
         other_counts=(64, 256, 1024, 16_384),
-        other_temperatures=(0.05, 0.2, 0.5),
-        nce_temperature=0.1,
     ),
 }
 
@@ -107,13 +104,11 @@ def train_and_probe(split: Split, arm: Arm, seed: int, device: torch.device) -> 
 
 def main_arms(s: Settings) -> dict[str, Arm]:
     """The arms that every seed trains."""
-    in_batch = recipe_for(s)
-    many = replace(in_batch, negatives=MANY)
+    many = replace(recipe_for(s), negatives=MANY)
     return {
-        "frozen_z": Arm(replace(many, temperature=s.nce_temperature), "frozen_z"),
+        "frozen_z": Arm(many, "frozen_z"),
         f"bank{MANY}": Arm(many),
         f"bank{FEW}": Arm(replace(many, negatives=FEW)),
-        "in_batch": Arm(in_batch),
     }
 
 
@@ -121,10 +116,11 @@ def other_arms(s: Settings) -> dict[str, Arm]:
     """The arms that decide no claim."""
     many = replace(recipe_for(s), negatives=MANY)
     return {
-        "running_z": Arm(replace(many, temperature=s.nce_temperature), "running_z"),
+        "running_z": Arm(many, "running_z"),
         "full": Arm(many, "full"),
         **{f"tau{t:g}": Arm(replace(many, temperature=t)) for t in s.other_temperatures},
         **{f"bank{count}": Arm(replace(many, negatives=count)) for count in s.other_counts},
+        "in_batch": Arm(recipe_for(s)),
     }
 
 

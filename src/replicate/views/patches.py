@@ -28,17 +28,14 @@ def nearby_patches(
 
 
 def distant_patches(images: Tensor, size: int, distance: int, generator: Generator) -> list[Tensor]:
-    """Two patches of each square image, ``distance`` pixels apart: up, down, left or right."""
+    """Two patches of each square image, ``distance`` pixels apart both down and across."""
     room, count = images.shape[-1] - size, len(images)
     if not 0 <= distance <= room:
         raise ValueError(f"patches of {size} pixels can be 0 to {room} apart, not {distance}")
-    start, across = _up_to(room - distance, count, generator), _up_to(room, count, generator)
-    backwards, vertical = _up_to(1, count, generator), _up_to(1, count, generator) == 1
-    ends = (start + distance * backwards, start + distance * (1 - backwards))
-    return [
-        cut(images, along.where(vertical, across), across.where(vertical, along), size)
-        for along in ends
-    ]
+    corner = _up_to(room - distance, 2 * count, generator).view(2, count)  # top and left
+    backwards = _up_to(1, 2 * count, generator).view(2, count)
+    corners = (corner + distance * backwards, corner + distance * (1 - backwards))
+    return [cut(images, top, left, size) for top, left in corners]
 
 
 def _up_to(most: int, count: int, generator: Generator) -> Tensor:
