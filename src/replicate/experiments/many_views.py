@@ -167,7 +167,7 @@ def name_digits(
 
 
 def _room_scores(results: dict[str, dict[str, Segmentation]]) -> Measurements:
-    measured = {}
+    measured: Measurements = {}
     for arm, by_view in results.items():
         measured |= {f"{arm}_{view}_miou": probe.mean_iou for view, probe in by_view.items()}
         measured[f"{arm}_L_accuracy"] = by_view["L"].pixel_accuracy
@@ -189,7 +189,7 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
     measured = _room_scores(segment_rooms(run, seed, other_room_arms(run.settings)))
     for graph, r2 in decode_factors(run, seed, run.settings.narrower_dimensions).items():
         measured[f"narrower_{graph}_correlation"] = rank_correlation(pair_counts(graph), r2)
-    flow_only = {"frame_and_flow": ("frame", "flow")}
+    flow_only: dict[str, tuple[str, ...]] = {"frame_and_flow": ("frame", "flow")}
     digits = name_digits(run, seed, run.settings.scenery, flow_only)
     on_black = name_digits(run, seed, 0.0, CLIP_ARMS | flow_only)
     digits |= {f"black_{arm}": accuracy for arm, accuracy in on_black.items()}

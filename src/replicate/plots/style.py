@@ -46,7 +46,7 @@ def as_png(figure: Figure) -> bytes:
     full, small = io.BytesIO(), io.BytesIO()
     figure.savefig(full, format="png", dpi=120, facecolor="white")
     picture = Image.open(full).convert("RGB")
-    if not any(np.ndim(image.get_array()) == 3 for ax in figure.axes for image in ax.images):
+    if not any(len(image.get_shape()) == 3 for ax in figure.axes for image in ax.images):
         picture = picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
     picture.save(small, "PNG")
     return small.getvalue()

@@ -58,7 +58,7 @@ def probe_against_information(
     figure, (ax,) = panels(height=3.8, width=7)
     for place, (name, (nats, probes)) in enumerate(arms.items()):
         style = {"marker": "osD^vPX*h"[place], "color": COLOURS[place % len(COLOURS)]}
-        ax.scatter(nats, percent(probes), label=name, alpha=0.8, **style)  # type: ignore[arg-type]
+        ax.scatter(nats, percent(probes), label=name, alpha=0.8, **style)
     ax.set(xlabel="lower bound on the shared information (nats)", ylabel=PROBE)
     figure.legend(loc="outside right center")
     return figure

@@ -12,7 +12,7 @@ YCBCR_FROM_RGB = (
     (112.0, -93.786, -18.214, 128),
 )
 # For each colour space: the names of its channels, with their rough centre and spread.
-SPACES = {
+SPACES: dict[str, dict[str, tuple[float, float]]] = {
     "Lab": {"L": (L_CENTRE, L_SCALE), "a": (0, AB_SCALE), "b": (0, AB_SCALE)},
     "YCbCr": {"Y": (120, 55), "Cb": (128, 15), "Cr": (128, 15)},
     "RGB": {"R": (0.45, 0.25), "G": (0.45, 0.25), "B": (0.45, 0.25)},
