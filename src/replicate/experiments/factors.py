@@ -45,7 +45,10 @@ def draw_views(count: int, noise: float, generator: Generator) -> tuple[Tensor, 
 
 
 def decodability(graph: str, recipe: Recipe, seed: int, device: torch.device) -> np.ndarray:
-    """Train on the graph. For each factor, the R2 of a linear read-out of all the embeddings."""
+    """Train on the graph. For each factor, the R2 of a linear read-out of all the embeddings.
+
+    The graph "untrained" gives the encoders that training starts from.
+    """
 
     def build() -> nn.Module:
         return nn.ModuleList(mlp(len(seen), 64, recipe.dimensions) for seen in SEEN_BY)
@@ -55,7 +58,11 @@ def decodability(graph: str, recipe: Recipe, seed: int, device: torch.device) ->
         z = [encoder(view) for encoder, view in zip(encoders, views, strict=True)]
         return multiview_loss(z, graph, recipe.temperature)
 
-    encoders = train(build, batch_loss, recipe.schedule, seed=seed, device=device)[0].cpu()
+    if graph == "untrained":
+        torch.manual_seed(seed)
+        encoders = build()
+    else:
+        encoders = train(build, batch_loss, recipe.schedule, seed=seed, device=device)[0].cpu()
     factors, views = draw_views(2 * SCORED, recipe.noise, Generator().manual_seed(seed))
     with torch.no_grad():
         z = torch.cat(

@@ -103,7 +103,8 @@ def decode_factors(run: Run[Settings], seed: int, dimensions: int) -> dict[str, 
     schedule = Schedule(s.factor_steps, 1e-2)
     recipe = FactorRecipe(schedule, 128, dimensions, s.factor_noise, s.factor_temperature)
     seed += 1000 * (s.held_out == "validation")  # other networks and samples than the judged ones
-    return run.each(decodability, {graph: (graph, recipe, seed, run.device) for graph in GRAPHS})
+    arms = (*GRAPHS, "untrained")
+    return run.each(decodability, {arm: (arm, recipe, seed, run.device) for arm in arms})
 
 
 def rooms(run: Run[Settings]) -> tuple[Rooms, Rooms]:
@@ -178,17 +179,22 @@ def _room_scores(results: dict[str, dict[str, Segmentation]]) -> Measurements:
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
     measured = _room_scores(segment_rooms(run, seed, main_room_arms(run.settings)))
-    for graph, r2 in decode_factors(run, seed, run.settings.factor_dimensions).items():
-        measured[f"{graph}_correlation"] = rank_correlation(pair_counts(graph), r2)
-        measured |= {f"{graph}_r2_{n}": float(v) for n, v in zip(FACTOR_NAMES, r2, strict=True)}
+    r2 = decode_factors(run, seed, run.settings.factor_dimensions)
+    for graph in GRAPHS:
+        counts = pair_counts(graph)
+        measured[f"{graph}_correlation"] = rank_correlation(counts, r2[graph])
+        measured[f"untrained_{graph}_correlation"] = rank_correlation(counts, r2["untrained"])
+    for arm, values in r2.items():
+        measured |= {f"{arm}_r2_{n}": float(v) for n, v in zip(FACTOR_NAMES, values, strict=True)}
     digits = name_digits(run, seed, run.settings.scenery, CLIP_ARMS)
     return measured | {f"{arm}_probe": accuracy for arm, accuracy in digits.items()}
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
     measured = _room_scores(segment_rooms(run, seed, other_room_arms(run.settings)))
-    for graph, r2 in decode_factors(run, seed, run.settings.narrower_dimensions).items():
-        measured[f"narrower_{graph}_correlation"] = rank_correlation(pair_counts(graph), r2)
+    r2 = decode_factors(run, seed, run.settings.narrower_dimensions)
+    for graph in GRAPHS:
+        measured[f"narrower_{graph}_correlation"] = rank_correlation(pair_counts(graph), r2[graph])
     flow_only: dict[str, tuple[str, ...]] = {"frame_and_flow": ("frame", "flow")}
     digits = name_digits(run, seed, run.settings.scenery, flow_only)
     on_black = name_digits(run, seed, 0.0, CLIP_ARMS | flow_only)
