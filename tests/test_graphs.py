@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from replicate import graphs
 from replicate.graphs import as_graph, nearest_neighbour_graph, pose_graph, with_copies
 
 AZIMUTH, ELEVATION, _ = np.array(list(product(range(0, 360, 20), range(30, 75, 5), range(6)))).T
@@ -74,3 +75,34 @@ def test_the_pose_graph_has_the_papers_pair_counts():
 def test_azimuth_wraps_round_and_elevation_does_not(dtype):
     azimuth, elevation = np.array([[0, 340, 40, 0, 20, 0], [30, 30, 30, 70, 35, 30]], dtype)
     assert pose_graph(azimuth, elevation)[[0]].indices.tolist() == [1, 4, 5]
+
+
+def test_a_group_graph_joins_exactly_the_equal_labels():
+    labels = np.array(list("abacabbaad"))
+    expected = (labels[:, None] == labels) & ~np.eye(10, dtype=bool)
+    np.testing.assert_array_equal(graphs.group_graph(labels).toarray(), expected)
+    with pytest.raises(ValueError, match="sample 1 has no label"):
+        graphs.group_graph([1.0, np.nan])
+
+
+def test_large_groups_are_thinned_but_stay_whole(monkeypatch):
+    monkeypatch.setattr(graphs, "MOST_ENTRIES", 5000)
+    labels = np.arange(500) % 3
+    graph = graphs.group_graph(labels)
+    assert graph.nnz <= 5000
+    np.testing.assert_array_equal(sparse.csgraph.connected_components(graph)[1], labels)
+
+
+@pytest.mark.parametrize("closed", [False, True])
+@pytest.mark.parametrize("reach", [1, 2, 9])
+def test_a_sequence_graph_joins_by_steps(reach, closed):
+    steps = np.abs(np.arange(7)[:, None] - np.arange(7))
+    steps = np.minimum(steps, 7 - steps) if closed else steps
+    graph = graphs.sequence_graph(7, reach, closed=closed)
+    np.testing.assert_array_equal(graph.toarray(), (steps > 0) & (steps <= reach))
+
+
+@pytest.mark.parametrize("pairs", [[[0, 3]], [[-1, 0]], [[0.5, 1]], [0, 1]])
+def test_pairs_must_be_rows(pairs):
+    with pytest.raises(ValueError, match="rows from 0 to 2"):
+        graphs.pair_graph(pairs, 3)

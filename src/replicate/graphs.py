@@ -4,11 +4,22 @@ A graph is a sparse, symmetric, boolean n x n matrix with an empty diagonal.
 """
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.neighbors import kneighbors_graph
 
-__all__ = ["as_graph", "nearest_neighbour_graph", "pose_graph", "with_copies"]
+__all__ = [
+    "as_graph",
+    "group_graph",
+    "nearest_neighbour_graph",
+    "pair_graph",
+    "pose_graph",
+    "sequence_graph",
+    "with_copies",
+]
+
+MOST_ENTRIES = 5_000_000  # of a graph of groups
 
 
 def as_graph(matrix: ArrayLike | sparse.sparray) -> sparse.csr_array:
@@ -60,3 +71,65 @@ def pose_graph(
     adjacent = sparse.csr_array((turn <= azimuth_step) & (tilt <= elevation_step))
     pose_of = pose_of.ravel()
     return as_graph(adjacent[pose_of][:, pose_of])
+
+
+def group_graph(groups: ArrayLike) -> sparse.csr_array:
+    """Join the samples that share a label or a group, one for each sample.
+
+    All pairs of large groups would not fit in memory. Where the graph would pass 5 million
+    entries, each sample is joined to fewer of its group, chosen at random.
+    """
+    members = _members(groups)
+    reach = max(2, MOST_ENTRIES // (2 * len(np.asarray(groups))))
+    random, ends = np.random.default_rng(0), []
+    for rows in members:
+        if len(rows) <= 2 * reach + 1:
+            ends += [(rows, np.roll(rows, step)) for step in range(1, len(rows) // 2 + 1)]
+        else:  # each random ring through the group gives a sample two partners
+            ends += [(ring := random.permutation(rows), np.roll(ring, 1)) for _ in range(reach)]
+    return _from_ends(ends, sum(map(len, members)))
+
+
+def sequence_graph(
+    length: int, reach: int = 1, *, closed: bool = False, sequences: ArrayLike | None = None
+) -> sparse.csr_array:
+    """Join each of ``length`` samples to those up to ``reach`` places before and after it.
+
+    Args:
+        length: The number of samples, which are in order.
+        reach: How many steps apart two samples may be and still count as similar.
+        closed: Whether the last sample is followed by the first, as after a full turn.
+        sequences: For several sequences, which one each sample belongs to.
+    """
+    if length < 1 or reach < 1:
+        raise ValueError(f"length and reach must be at least 1, got {length} and {reach}")
+    if sequences is not None and np.shape(sequences) != (length,):
+        raise ValueError(f"sequences must hold {length} labels, got shape {np.shape(sequences)}")
+    ends = []
+    for rows in _members(np.zeros(length) if sequences is None else sequences):
+        for step in range(1, min(reach + 1, len(rows))):
+            ends.append((rows, np.roll(rows, step)) if closed else (rows[:-step], rows[step:]))
+    return _from_ends(ends, length)
+
+
+def pair_graph(pairs: ArrayLike, samples: int) -> sparse.csr_array:
+    """Join the listed pairs, of shape (pairs, 2), whose rows count from 0 to ``samples - 1``."""
+    pairs = np.asarray(pairs)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or not np.isin(pairs, np.arange(samples)).all():
+        raise ValueError(f"pairs must have shape (pairs, 2), and hold rows from 0 to {samples - 1}")
+    return _from_ends([(pairs[:, 0], pairs[:, 1])], samples)
+
+
+def _members(groups: ArrayLike) -> list[np.ndarray]:
+    """The rows of each group, in order."""
+    if np.ndim(groups) != 1 or np.size(groups) == 0:
+        raise ValueError(f"need one label for each sample, got shape {np.shape(groups)}")
+    codes = pd.factorize(np.asarray(groups, object))[0]
+    if codes.min() < 0:
+        raise ValueError(f"sample {codes.argmin()} has no label")
+    return np.split(np.argsort(codes, stable=True), np.bincount(codes).cumsum()[:-1])
+
+
+def _from_ends(ends: list[tuple[np.ndarray, np.ndarray]], samples: int) -> sparse.csr_array:
+    first, second = np.concatenate([np.empty((2, 0)), *ends], axis=1).astype(np.int64)
+    return as_graph(sparse.coo_array((np.ones(len(first)), (first, second)), (samples, samples)))
