@@ -1,0 +1,7 @@
+"""Both methods as scikit-learn estimators, and the file that stores one."""
+
+from replicate.estimators.cmc import CMC
+from replicate.estimators.drlim import DrLIM
+from replicate.estimators.model_file import load_model, save_model
+
+__all__ = ["CMC", "DrLIM", "load_model", "save_model"]

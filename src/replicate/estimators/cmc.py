@@ -1,0 +1,197 @@
+"""Contrastive Multiview Coding for your own data."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+from torch import Generator, Tensor, nn
+
+from replicate.devices import choose_device
+from replicate.estimators.fitting import (
+    check_positive,
+    check_whole,
+    fit_network,
+    output_width,
+    seed_from,
+)
+from replicate.estimators.multiview import Branches, Contrast, best_temperatures, mean_bound
+from replicate.estimators.networks import feature_network
+from replicate.estimators.view_layout import ViewLayout, as_arrays, fit_layout
+from replicate.losses.infonce import view_pairs
+
+BATCH = 128
+MOST_HELD_OUT = 1024
+CHECKS = 20  # looks at the held-out samples during training
+
+
+class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Features of what several views of the same samples share (Tian et al. 2020).
+
+    ``views`` is always one of: RGB images (n, H, W, 3), which are split into L and ab; a list of
+    aligned arrays, each of rows or of pictures; or one table, with ``view_widths``.
+
+    Args:
+        n_negatives: How many to draw from a memory bank. None takes the rest of the batch.
+        graph: "full" contrasts every pair of views, and "core" the first with each other.
+        temperature: Divides the cosine during training.
+        view_widths: The number of columns of each view, for views that lie side by side in one
+            table. That form can be split by a grid search, which a list cannot.
+        encoders: Your own module for each view, from float32 (n, features) or
+            (n, channels, H, W) to (n, any width). Copies of them are trained, on scaled data.
+        learning_rate: The peak of the schedule.
+        max_steps: How many batches to train on. None chooses from the data, and 0 trains nothing.
+        random_state: Fixes the initial weights and the batches.
+        device: "auto", "cpu", "cuda" or "mps".
+
+    Attributes:
+        encoders_: The trained encoder of each view.
+        feature_widths_: How many of ``transform``'s columns each view has.
+        loss_curve_: The loss at every step.
+
+    Example:
+        >>> first = np.random.default_rng(0).normal(size=(100, 8))
+        >>> CMC(max_steps=20).fit([first, first[:, :3]]).feature_widths_
+        [128, 128]
+    """
+
+    def __init__(
+        self,
+        n_negatives: int | None = None,
+        *,
+        graph: str = "full",
+        temperature: float = 0.2,
+        view_widths: Sequence[int] | None = None,
+        encoders: Sequence[nn.Module] | None = None,
+        learning_rate: float = 3e-3,
+        max_steps: int | None = None,
+        random_state: Any = None,
+        device: str = "auto",
+    ) -> None:
+        self.n_negatives = n_negatives
+        self.graph = graph
+        self.temperature = temperature
+        self.view_widths = view_widths
+        self.encoders = encoders
+        self.learning_rate = learning_rate
+        self.max_steps = max_steps
+        self.random_state = random_state
+        self.device = device
+
+    @property
+    def encoders_(self) -> nn.ModuleList:
+        return self.branches_.encoders
+
+    def fit(self, views: Any, y: Any = None) -> Self:
+        """Train an encoder for each view. ``y`` is ignored.
+
+        A tenth of the samples, and at most 1,024, is held out. It sets the temperature of
+        ``score`` and, where no view is a picture, picks the step whose weights are kept.
+
+        Raises:
+            ValueError: If a setting or a view cannot be used, or the views differ in length.
+        """
+        self._check_settings()
+        device, seed = choose_device(self.device), seed_from(self.random_state)
+        arrays = as_arrays(self, views, reset=True, least=4)
+        layout = fit_layout(arrays, default_networks=self.encoders is None)
+        view_pairs(len(layout.channels), self.graph)
+        stored = [view.to(device) for view in layout.stored(arrays)]
+        order = torch.randperm(len(arrays[0]), generator=Generator().manual_seed(seed)).to(device)
+        held, kept = order.tensor_split([min(max(2, len(order) // 10), MOST_HELD_OUT)])
+        held_views = layout.whole([view[held] for view in stored])
+        widths = self._feature_widths(layout, [view[:2].cpu() for view in held_views])
+        steps = default_steps(len(kept)) if self.max_steps is None else self.max_steps
+        best: dict[str, Any] = {"bound": -math.inf}
+
+        def build() -> nn.Module:
+            branches = Branches(deepcopy(self.encoders or default_encoders(layout)), widths)
+            contrast = Contrast(
+                len(widths), len(kept), self.graph, self.temperature, self.n_negatives
+            )
+            return nn.ModuleDict({"branches": branches, "contrast": contrast})
+
+        def batch_loss(model: Any, generator: Generator) -> Tensor:
+            rows = torch.randperm(len(kept), generator=generator, device=device)[:BATCH]
+            batch = layout.cropped([view[kept[rows]] for view in stored], generator)
+            return model.contrast(model.branches(batch), rows, generator)
+
+        def keep_best(step: int, model: Any) -> None:
+            """Rows get no crops, so a network can learn them by heart."""
+            if not layout.has_pictures and (steps - step) % math.ceil(steps / CHECKS) == 0:
+                z = _embedded(model.branches, held_views)
+                nats = mean_bound(z, self.graph, best_temperatures(z, self.graph))
+                if nats > best["bound"]:
+                    best.update(bound=nats, branches=deepcopy(model.branches))
+
+        rate = self.learning_rate
+        model, losses = fit_network(build, batch_loss, steps, rate, seed, device, keep_best)
+        branches = best.get("branches", model.branches).to(device)
+        self.temperatures_ = best_temperatures(_embedded(branches, held_views), self.graph)
+        self.branches_, self.layout_, self.loss_curve_ = branches.cpu(), layout, losses
+        self.feature_widths_, self._n_features_out = widths, sum(widths)
+        return self
+
+    def transform(self, views: Any) -> np.ndarray:
+        """The encoders' features side by side, as float32 (n, sum(feature_widths_))."""
+        return torch.cat(self._outputs(views, "features", least=1), dim=1).numpy()
+
+    def score(self, views: Any, y: Any = None) -> float:
+        """A lower bound, in nats, on the information that two views share, averaged over pairs.
+
+        It is a bound only on samples that ``fit`` has not seen. It cannot exceed the logarithm
+        of their number, or of 1,024, and can be negative.
+        """
+        return mean_bound(self._outputs(views, "forward", least=2), self.graph, self.temperatures_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    @torch.no_grad()
+    def _outputs(self, views: Any, method: str, least: int) -> list[Tensor]:
+        check_is_fitted(self, "branches_")
+        arrays, device = (
+            as_arrays(self, views, reset=False, least=least),
+            choose_device(self.device),
+        )
+        compute, parts = getattr(deepcopy(self.branches_).to(device), method), []
+        for start in range(0, len(arrays[0]), BATCH):
+            stored = self.layout_.stored([array[start : start + BATCH] for array in arrays])
+            outputs = compute(self.layout_.whole([view.to(device) for view in stored]))
+            parts.append([output.cpu() for output in outputs])
+        return [torch.cat(of_view) for of_view in zip(*parts, strict=True)]
+
+    def _check_settings(self) -> None:
+        check_whole("n_negatives", self.n_negatives, 1, optional=True)
+        check_whole("max_steps", self.max_steps, 0, optional=True)
+        check_positive("temperature", self.temperature)
+        check_positive("learning_rate", self.learning_rate)
+
+    def _feature_widths(self, layout: ViewLayout, examples: list[Tensor]) -> list[int]:
+        with torch.random.fork_rng(devices=[]):
+            encoders = default_encoders(layout) if self.encoders is None else self.encoders
+        if not isinstance(encoders, Sequence | nn.ModuleList) or len(encoders) != len(examples):
+            raise ValueError(f"encoders must be a list of {len(examples)} modules, one per view")
+        pairs = enumerate(zip(encoders, examples, strict=True))
+        return [output_width(f"encoder {view + 1}", *pair) for view, pair in pairs]
+
+
+def default_encoders(layout: ViewLayout) -> list[nn.Module]:
+    inputs = layout.preparations * (2 if layout.lab else 1)
+    return [feature_network(*view) for view in zip(inputs, layout.channels, strict=True)]
+
+
+def default_steps(samples: int) -> int:
+    return int(np.interp(samples, [100, 5000, 100_000], [300, 1200, 3000]))
+
+
+@torch.no_grad()
+def _embedded(branches: Branches, views: list[Tensor]) -> list[Tensor]:
+    return [z.cpu() for z in branches.eval()(views)]

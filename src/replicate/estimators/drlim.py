@@ -1,0 +1,176 @@
+"""DrLIM for your own data."""
+
+from copy import deepcopy
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Generator, Tensor, nn
+
+from replicate.devices import choose_device
+from replicate.estimators.default_prior import default_graph
+from replicate.estimators.fitting import (
+    check_positive,
+    check_whole,
+    fit_network,
+    output_width,
+    seed_from,
+)
+from replicate.estimators.networks import map_network
+from replicate.estimators.preparation import fit_preparation
+from replicate.estimators.steadying import flatness, input_noise
+from replicate.graphs import as_graph
+from replicate.losses import contrastive_loss
+from replicate.samplers import all_pairs, edge_sampler
+from replicate.training import embed
+
+LONGEST_SIDE = 32  # of the pictures that the default network reads
+EDGES = 96  # drawn at each step
+ROUNDING = 0.1  # the weight of flatness against the push, while the map unfolds
+
+
+class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A map that puts neighbours close together and other samples apart (Hadsell et al. 2006).
+
+    Args:
+        n_components: The map's dimensions.
+        n_neighbors: How many nearest samples count as similar, if ``fit`` is given no graph.
+        repulsion_weight: The push between other samples, against a pull of 1. More spreads the
+            map out, and less gives tighter groups.
+        network: Your own module, from float32 (n, features) or (n, channels, H, W) to
+            (n, n_components). A copy of it is trained, on scaled data.
+        learning_rate: The peak of the schedule.
+        max_steps: How many batches to train on. None chooses from the data, and 0 trains nothing.
+        random_state: Fixes the initial weights and the batches.
+        device: "auto", "cpu", "cuda" or "mps".
+
+    Attributes:
+        network_: The trained module.
+        loss_curve_: The loss at every step.
+
+    Example:
+        >>> rows = np.random.default_rng(0).normal(size=(100, 8))
+        >>> DrLIM(max_steps=20).fit(rows).transform(rows).shape
+        (100, 2)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        *,
+        n_neighbors: int = 5,
+        repulsion_weight: float = 0.1,
+        network: nn.Module | None = None,
+        learning_rate: float = 3e-3,
+        max_steps: int | None = None,
+        random_state: Any = None,
+        device: str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.repulsion_weight = repulsion_weight
+        self.network = network
+        self.learning_rate = learning_rate
+        self.max_steps = max_steps
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: ArrayLike, y: Any = None, *, neighbors: Any = None) -> Self:
+        """Learn the map of X: (n, features), (n, H, W) or (n, H, W, channels). ``y`` is ignored.
+
+        ``neighbors`` is a dense or sparse n x n matrix. Nonzero means similar, in either
+        direction, and the diagonal is ignored. ``replicate.graphs`` builds common ones.
+
+        Raises:
+            ValueError: If a setting, X or the graph cannot be used.
+        """
+        self._check_settings()
+        device, seed = choose_device(self.device), seed_from(self.random_state)
+        samples = validate_data(self, X, allow_nd=True, ensure_min_samples=3)
+        preparation = fit_preparation(samples, self._picture_size(samples.shape))
+        inputs = preparation(samples)
+        if self.network is not None:
+            width = output_width("network", self.network, inputs[:2])
+            if width != self.n_components:
+                raise ValueError(f"network gives {width} numbers, but n_components is not {width}")
+        if neighbors is None:
+            graph = default_graph(inputs.flatten(1).numpy(), self.n_neighbors, seed)
+        else:
+            graph = _checked(neighbors, len(inputs))
+        steps = default_steps(len(inputs)) if self.max_steps is None else self.max_steps
+        small = len(inputs) <= 2 * EDGES
+        sample = (
+            all_pairs(graph, device=device) if small else edge_sampler(graph, EDGES, device=device)
+        )
+        noise, inputs, step = input_noise(inputs, graph), inputs.to(device), count(1)
+
+        def batch_loss(network: nn.Module, generator: Generator) -> Tensor:
+            # The push starts weak, so that the map unfolds before it spreads out.
+            unfolded = min(1, 3 * next(step) / steps)
+            push, pairs = self.repulsion_weight * unfolded, sample(generator)
+            batch = inputs.index_select(0, pairs.samples)
+            batch = batch + noise * torch.randn(batch.shape, generator=generator, device=device)
+            points = network(batch)
+            ends = (points.index_select(0, pairs.first), points.index_select(0, pairs.second))
+            loss = contrastive_loss(*ends, pairs.dissimilar, 1, "balanced", repulsion_weight=push)
+            return loss if unfolded == 1 else loss + ROUNDING * push * flatness(points)
+
+        def build() -> nn.Module:
+            if self.network is None:
+                network = map_network(preparation, self.n_components)
+                return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            return deepcopy(self.network)
+
+        fitted = fit_network(build, batch_loss, steps, self.learning_rate, seed, device)
+        (self.network_, self.loss_curve_), self.preparation_ = fitted, preparation
+        self._n_features_out = self.n_components
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """The point of each sample, seen or unseen, as float32 (n, n_components)."""
+        check_is_fitted(self, "network_")
+        samples = validate_data(self, X, allow_nd=True, reset=False)
+        # In float64, a row's point does not depend on which rows are sent with it.
+        exact = self.network is None and samples.ndim == 2
+        network = deepcopy(self.network_).to(torch.float64 if exact else choose_device(self.device))
+        parts = self.preparation_.parts(samples)
+        points = [embed(network, part.double() if exact else part) for part in parts]
+        return np.concatenate(points).astype(np.float32)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def _check_settings(self) -> None:
+        check_whole("n_components", self.n_components, 1)
+        check_whole("n_neighbors", self.n_neighbors, 1)
+        check_whole("max_steps", self.max_steps, 0, optional=True)
+        check_positive("repulsion_weight", self.repulsion_weight)
+        check_positive("learning_rate", self.learning_rate)
+
+    def _picture_size(self, shape: tuple[int, ...]) -> tuple[int, int] | None:
+        if len(shape) < 3 or self.network is not None:
+            return None
+        scale = LONGEST_SIDE / max(LONGEST_SIDE, *shape[1:3])
+        return max(1, round(scale * shape[1])), max(1, round(scale * shape[2]))
+
+
+def default_steps(samples: int) -> int:
+    return int(np.interp(samples, [200, 600, 6000, 30_000], [600, 1600, 2000, 3500]))
+
+
+def _checked(neighbors: Any, samples: int) -> sparse.csr_array:
+    graph = as_graph(neighbors)
+    if graph.shape[0] != samples:
+        raise ValueError(f"the graph has shape {graph.shape}, but there are {samples} samples")
+    if graph.nnz == samples * (samples - 1):
+        raise ValueError("the graph joins every pair, so the map would collapse to one point")
+    return graph

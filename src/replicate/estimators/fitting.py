@@ -1,0 +1,66 @@
+"""What both estimators do around the training loop."""
+
+import math
+from collections.abc import Callable
+from copy import deepcopy
+from numbers import Integral, Real
+from typing import Any
+
+import torch
+from sklearn.utils import check_random_state
+from torch import Generator, Tensor, nn
+
+from replicate.training import Schedule, train
+
+
+def check_whole(name: str, value: Any, least: int, optional: bool = False) -> None:
+    if optional and value is None:
+        return
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}")
+
+
+def check_positive(name: str, value: Any) -> None:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise ValueError(f"{name} must be a positive number, got {value!r}")
+
+
+def seed_from(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
+def output_width(name: str, network: Any, examples: Tensor) -> int:
+    """How many numbers a user's network gives for each sample."""
+    if not isinstance(network, nn.Module):
+        raise ValueError(f"{name} must be a torch.nn.Module, got {type(network).__name__}")
+    try:
+        with torch.no_grad():
+            shape = deepcopy(network).cpu().eval()(examples).shape
+    except RuntimeError as error:
+        wanted = ("n", *examples.shape[1:])
+        raise ValueError(f"{name} cannot read float32 of shape {wanted}: {error}") from error
+    if len(shape) != 2 or shape[0] != len(examples):
+        raise ValueError(f"{name} must give one row for each sample, not shape {tuple(shape)}")
+    return shape[1]
+
+
+def fit_network(
+    build: Callable[[], nn.Module],
+    batch_loss: Callable[[Any, Generator], Tensor],
+    steps: int,
+    peak_rate: float,
+    seed: int,
+    device: torch.device,
+    after_step: Callable[[int, Any], None] | None = None,
+) -> tuple[nn.Module, list[float]]:
+    """``train``, leaving the caller's random state alone. No steps leave the model untrained."""
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        if steps == 0:
+            torch.manual_seed(seed)
+            return build().cpu().eval(), []
+        schedule = Schedule(int(steps), peak_rate)
+        model, losses = train(
+            build, batch_loss, schedule, seed=seed, device=device, after_step=after_step
+        )
+    model.zero_grad()
+    return model.cpu(), losses.tolist()

@@ -1,0 +1,154 @@
+"""A fitted estimator as one safetensors file. ``docs/own-data.md`` describes the format."""
+
+import json
+from collections.abc import Sequence
+from copy import deepcopy
+from numbers import Integral
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import BaseModel, PositiveFloat, PositiveInt, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from replicate.estimators.cmc import CMC, default_encoders
+from replicate.estimators.drlim import DrLIM
+from replicate.estimators.multiview import Branches
+from replicate.estimators.networks import map_network
+from replicate.estimators.view_layout import ViewLayout
+from replicate.folders import replacing
+from replicate.readers.samples import TableForm
+
+FORMAT = 1
+KEY = "replicate"
+
+
+class Description(BaseModel):
+    """All of a model but its weights."""
+
+    format: Literal[1]
+    method: Literal["DrLIM", "CMC"]
+    settings: dict[str, Any]
+    own_networks: bool
+    layout: ViewLayout
+    feature_widths: list[PositiveInt]
+    temperatures: list[PositiveFloat]
+    loss_curve: list[float]
+    n_features_in: PositiveInt | None
+    feature_names_in: list[str] | None
+    inputs: list[TableForm | None] | None  # of `replicate fit`, with None for all but tables
+
+
+def save_model(model: DrLIM | CMC, path: str | PathLike[str]) -> None:
+    """Write a fitted estimator. A file that is there already is replaced whole, or not at all."""
+    if not isinstance(model, DrLIM | CMC):
+        raise ValueError(f"can save only a DrLIM or a CMC, not a {type(model).__name__}")
+    check_is_fitted(model, "loss_curve_")
+    settings = model.get_params(deep=False)
+    own_networks = settings.pop("network" if isinstance(model, DrLIM) else "encoders") is not None
+    del settings["device"]  # the next machine may have another
+    if not isinstance(settings["random_state"], Integral):
+        settings["random_state"] = None
+    if isinstance(model, DrLIM):
+        network, widths, temperatures = model.network_, [model._n_features_out], []
+        layout = ViewLayout(preparations=[model.preparation_], lab=False, side=None)
+    else:
+        network, widths, temperatures = model.branches_, model.feature_widths_, model.temperatures_
+        layout = model.layout_
+    description = Description(
+        format=1,
+        method="DrLIM" if isinstance(model, DrLIM) else "CMC",
+        settings={name: np.asarray(value).tolist() for name, value in settings.items()},
+        own_networks=own_networks,
+        layout=layout,
+        feature_widths=widths,
+        temperatures=temperatures,
+        loss_curve=model.loss_curve_,
+        n_features_in=getattr(model, "n_features_in_", None),
+        feature_names_in=list(getattr(model, "feature_names_in_", [])) or None,
+        inputs=getattr(model, "inputs_", None),
+    )
+    weights = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
+    with replacing(Path(path)) as draft:
+        draft.write_bytes(save(weights, {KEY: description.model_dump_json()}))
+
+
+def load_model(
+    path: str | PathLike[str], network: nn.Module | Sequence[nn.Module] | None = None
+) -> DrLIM | CMC:
+    """Read what ``save_model`` or ``replicate fit`` wrote. Loading runs no code from the file.
+
+    Args:
+        path: The model file.
+        network: For a model fitted with your own network, or list of encoders: one of the same
+            shape. The file has only the weights.
+
+    Raises:
+        ValueError: If the file is not a model, is damaged, or comes from a later release.
+    """
+    description, weights = _read(Path(path))
+    if description.own_networks != (network is not None):
+        if network is None:
+            raise ValueError(f"{path} needs the network that it was fitted with: use load_model")
+        raise ValueError(f"{path} has the default networks: leave out `network`")
+    try:
+        with torch.random.fork_rng(devices=[]):
+            model = _rebuilt(description, weights, network)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"the weights in {path} do not fit its networks: {error}") from error
+    model.loss_curve_, model._n_features_out = (
+        description.loss_curve,
+        sum(description.feature_widths),
+    )
+    if description.n_features_in:
+        model.n_features_in_ = description.n_features_in
+    if description.feature_names_in:
+        model.feature_names_in_ = np.array(description.feature_names_in, object)
+    if description.inputs:
+        model.inputs_ = description.inputs
+    return model
+
+
+def _read(path: Path) -> tuple[Description, dict[str, Tensor]]:
+    if not path.is_file():
+        raise ValueError(f"there is no model file {path}")
+    try:
+        with safe_open(path, "pt") as file:
+            stored = json.loads((file.metadata() or {})[KEY])
+            weights = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        later = stored["format"] > FORMAT
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is not a replicate model, or is damaged ({error})") from error
+    if later:
+        raise ValueError(f"{path} has format {stored['format']}: upgrade replicate-book to read it")
+    if not all(value.isfinite().all() for value in weights.values()):
+        raise ValueError(f"{path} is damaged: a weight is not finite")
+    try:
+        return Description.model_validate(stored), weights
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{path} is damaged: {first['loc']}: {first['msg']}") from error
+
+
+def _rebuilt(description: Description, weights: dict[str, Tensor], own: Any) -> Any:
+    layout, widths = description.layout, description.feature_widths
+    # On the meta device nothing is allocated, whatever sizes the file claims.
+    with torch.device("meta"):
+        if description.method == "DrLIM":
+            model = DrLIM(**description.settings, network=own)
+            (model.preparation_,) = layout.preparations
+            default = map_network(model.preparation_, *widths)
+            network = model.network_ = default if own is None else deepcopy(own)
+        else:
+            model = CMC(**description.settings, encoders=own)
+            model.layout_, model.feature_widths_ = layout, widths
+            model.temperatures_ = description.temperatures
+            network = model.branches_ = Branches(deepcopy(own) or default_encoders(layout), widths)
+    network.load_state_dict(weights, assign=True)
+    network.eval()
+    return model

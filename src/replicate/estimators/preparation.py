@@ -1,0 +1,103 @@
+"""From a user's array, in any dtype and units, to what a network reads."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Self
+
+import numpy as np
+import torch
+from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, model_validator
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+CHUNK = 2**22  # values converted at a time
+
+
+class Preparation(BaseModel):
+    """A sample is a row, or a picture (height, width) or (height, width, channels).
+
+    Each column or channel becomes ``(value - centre) * weight``. Pictures come out channels
+    first, resized to ``size``.
+    """
+
+    shape: Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=3)]
+    size: tuple[PositiveInt, PositiveInt] | None
+    centre: list[FiniteFloat]
+    weight: list[FiniteFloat]
+    largest: FiniteFloat  # of the values that it was fitted on
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        channels = _channels(self.shape)
+        if not len(self.centre) == len(self.weight) == channels:
+            raise ValueError(f"samples of shape {self.shape} need {channels} centres and weights")
+        if (self.size is None) != (len(self.shape) == 1):
+            raise ValueError("pictures need a size, and rows have none")
+        return self
+
+    @property
+    def channels(self) -> int:
+        return len(self.centre)
+
+    def __call__(self, samples: np.ndarray) -> Tensor:
+        prepared = torch.empty(len(samples), self.channels, *(self.size or ()), dtype=torch.float32)
+        start = 0
+        for part in self.parts(samples):
+            prepared[start : start + len(part)] = part
+            start += len(part)
+        return prepared
+
+    def parts(self, samples: np.ndarray) -> Iterator[Tensor]:
+        """The prepared samples, a few at a time."""
+        if samples.shape[1:] != self.shape:
+            raise ValueError(f"need samples of shape {self.shape}, as at fit: {samples.shape[1:]}")
+        for chunk in _chunks(samples):
+            part = torch.from_numpy((chunk - self.centre) * self.weight).float()
+            if self.size is not None:
+                part = part.permute(0, 3, 1, 2)
+                part = interpolate(part, self.size, mode="bilinear", antialias=True)
+            if not part.isfinite().all():
+                raise ValueError("a value is too far outside the range that was seen at fit")
+            yield part
+
+
+def fit_preparation(samples: np.ndarray, size: tuple[int, int] | None = None) -> Preparation:
+    """Give every column or channel the same range, and all together a spread of 1.
+
+    Dividing each by its own spread would blow up one that is nearly always the same, such as
+    a pixel in a corner. Pictures keep their size unless ``size`` is given.
+    """
+    shape = samples.shape[1:]
+    if not 1 <= len(shape) <= 3 or 0 in shape:
+        raise ValueError(f"need shape (n, features), (n, H, W) or (n, H, W, C): {samples.shape}")
+    channels = _channels(shape)
+
+    def columns() -> Iterator[np.ndarray]:
+        return (chunk.reshape(-1, channels) for chunk in _chunks(samples))
+
+    summaries = np.array([(c.min(axis=0), c.max(axis=0), c.sum(axis=0)) for c in columns()])
+    low, high = summaries[:, 0].min(axis=0), summaries[:, 1].max(axis=0)
+    centre = summaries[:, 2].sum(axis=0) / (samples.size / channels)
+    weight = np.divide(1, high - low, out=np.zeros(channels), where=high > low)
+    squares = sum(np.square((chunk - centre) * weight).sum() for chunk in columns())
+    if not squares > 0:
+        raise ValueError("all samples are the same, so there is nothing to learn")
+    return Preparation(
+        shape=shape,
+        size=None if len(shape) == 1 else size or (shape[0], shape[1]),
+        centre=centre.tolist(),
+        weight=(weight / math.sqrt(squares / samples.size)).tolist(),
+        largest=high.max(),
+    )
+
+
+def _channels(shape: tuple[int, ...]) -> int:
+    return 1 if len(shape) == 2 else shape[-1]
+
+
+def _chunks(samples: np.ndarray) -> Iterator[np.ndarray]:
+    """In float64, which keeps small differences between large values, and with channels last."""
+    step = max(1, CHUNK // math.prod(samples.shape[1:]))
+    for start in range(0, len(samples), step):
+        chunk = np.array(samples[start : start + step], np.float64)
+        yield chunk[..., None] if samples.ndim == 3 else chunk

@@ -1,0 +1,99 @@
+"""How ``CMC`` gets its views out of what a user passes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import BaseModel, PositiveInt
+from sklearn.utils.validation import check_array, validate_data
+from torch import Generator, Tensor
+
+from replicate.estimators.preparation import Preparation, fit_preparation
+from replicate.views import lab_views, random_crops, resized
+
+STORED_SIDE, SIDE, SMALL_SIDE = 48, 32, 16
+SMALLEST_AREA = 0.2
+
+
+class ViewLayout(BaseModel):
+    preparations: list[Preparation]  # one for each array
+    lab: bool  # whether the one array is RGB, to be split into L and ab
+    side: PositiveInt | None  # of the square pictures that the encoders read; None: as they come
+
+    @property
+    def channels(self) -> list[int]:
+        return [1, 2] if self.lab else [inputs.channels for inputs in self.preparations]
+
+    @property
+    def has_pictures(self) -> bool:
+        return any(inputs.size for inputs in self.preparations)
+
+    def stored(self, arrays: list[np.ndarray]) -> list[Tensor]:
+        """Each view of all the samples, before any crop."""
+        if len(arrays) != len(self.preparations):
+            raise ValueError(f"need {len(self.preparations)} arrays, as at fit, got {len(arrays)}")
+        if not self.lab:
+            return [
+                prepare(array) for prepare, array in zip(self.preparations, arrays, strict=True)
+            ]
+        parts = (lab_views(rgb.clamp(0, 1)) for rgb in self.preparations[0].parts(arrays[0]))
+        halved = ([view.half() for view in views] for views in parts)
+        return [torch.cat(of_view) for of_view in zip(*halved, strict=True)]
+
+    def whole(self, stored: list[Tensor]) -> list[Tensor]:
+        return [
+            resized(v.float(), self.side) if self.side and v.ndim == 4 else v.float()
+            for v in stored
+        ]
+
+    def cropped(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
+        """A crop and flip for each view, if all are pictures: a row might describe the whole."""
+        if self.side is None or any(view.ndim == 2 for view in stored):
+            return self.whole(stored)
+        return [random_crops(v.float(), self.side, SMALLEST_AREA, generator) for v in stored]
+
+
+def as_arrays(cmc: Any, views: Any, reset: bool, least: int) -> list[np.ndarray]:
+    """One array of RGB images, or an array for each view, all finite and of one length."""
+    checks = {"allow_nd": True, "ensure_min_samples": least}
+    if isinstance(views, list | tuple) and cmc.view_widths is None:
+        arrays = [check_array(v, input_name=f"view {n + 1}", **checks) for n, v in enumerate(views)]
+        if len(arrays) < 2:
+            raise ValueError(f"a list needs at least 2 views, got {len(arrays)}")
+        if len({len(array) for array in arrays}) > 1:
+            lengths = ", ".join(str(len(array)) for array in arrays)
+            raise ValueError(f"the views must have the same number of samples, got {lengths}")
+        return arrays
+    array = validate_data(cmc, views, reset=reset, **checks)
+    if cmc.view_widths is None:
+        if array.ndim != 4 or array.shape[3] != 3:
+            raise ValueError(
+                f"an array of shape {array.shape} is not RGB images (n, H, W, 3): "
+                "pass a list of views, or set view_widths"
+            )
+        return [array]
+    widths = np.atleast_1d(cmc.view_widths).tolist()
+    usable = len(widths) > 1 and all(isinstance(w, int) and w > 0 for w in widths)
+    if not usable or array.shape[1:] != (sum(widths),):
+        raise ValueError(
+            f"view_widths must be 2 or more positive numbers that add up to the table's width: "
+            f"got {widths} for shape {array.shape}"
+        )
+    return np.split(array, np.cumsum(widths)[:-1], axis=1)
+
+
+def fit_layout(arrays: list[np.ndarray], default_networks: bool) -> ViewLayout:
+    sides = {side for array in arrays for side in array.shape[1:3] if array.ndim > 2}
+    side: int | None
+    if default_networks and sides:
+        side, stored = SIDE if max(sides) > SMALL_SIDE else SMALL_SIDE, min(max(sides), STORED_SIDE)
+        preparations = [fit_preparation(array, (stored, stored)) for array in arrays]
+    else:  # a user's encoders get the pictures' own size, so only equal squares can be cropped
+        side = sides.pop() if len(sides) == 1 else None
+        preparations = [fit_preparation(array) for array in arrays]
+    if len(arrays) == 1:  # colours need 0 for black and 1 for white
+        (rgb,), black = preparations, min(0.0, float(arrays[0].min()))
+        rgb.centre, rgb.weight = [black] * 3, [1 / (rgb.largest - black)] * 3
+        if all(np.array_equal(picture[..., 1:], picture[..., :2]) for picture in arrays[0]):
+            raise ValueError("the pictures are all grey, so there is no colour view to contrast")
+    return ViewLayout(preparations=preparations, lab=len(arrays) == 1, side=side)

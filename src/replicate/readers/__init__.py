@@ -1,0 +1,3 @@
+"""Reading a user's pictures, tables and arrays."""
+
+__all__: list[str] = []
