@@ -4,10 +4,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from importlib.metadata import version
+from io import TextIOWrapper
 from pathlib import Path
 from typing import NoReturn
 
 from replicate.experiments import CHAPTERS, PROFILES, check_profile, find_chapter
+from replicate.own_data_options import add_commands
 from replicate.records import Record, read_records, write_record
 from replicate.sources import build_folder, last_run, new_book, published
 
@@ -20,7 +22,7 @@ class _Parser(ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _Parser(prog="replicate", description="Run, build and check the book.")
+    parser = _Parser(prog="replicate", description="Run and check the book, or fit your own data.")
     parser.add_argument("--version", action="version", version=version("replicate-book"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
@@ -46,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     compare = commands.add_parser("compare", help="say what moved since the published edition")
     compare.add_argument("--profile", default="cpu", help="whose last run (default: cpu)")
     compare.set_defaults(command=_compare)
+
+    add_commands(commands)
     return _dispatch(parser, argv)
 
 
@@ -77,6 +81,9 @@ def _add_run_options(parser: ArgumentParser) -> None:
 
 
 def _dispatch(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
+    arguments = Namespace()
+    if isinstance(sys.stdout, TextIOWrapper):  # users' names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = parser.parse_args(argv)
         return arguments.command(arguments) or 0
@@ -85,8 +92,12 @@ def _dispatch(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
     except (ValueError, OSError, FloatingPointError) as error:
         print("error:", *str(error).split(), file=sys.stderr)
         return 2
+    except MemoryError:
+        print("error: out of memory: use fewer or smaller samples", file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
-        print("interrupted: add --resume to keep the finished trainings", file=sys.stderr)
+        advice = ": add --resume to keep the finished trainings" * hasattr(arguments, "resume")
+        print(f"interrupted{advice}", file=sys.stderr)
         return 130
 
 

@@ -1,0 +1,133 @@
+"""The commands ``replicate fit`` and ``replicate embed``."""
+
+import csv
+import re
+import warnings
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from replicate.devices import choose_device
+from replicate.estimators import CMC, DrLIM, load_model, save_model
+from replicate.estimators.preparation import Preparation
+from replicate.folders import replacing
+from replicate.plots.thumbnails import sample_map
+from replicate.priors import listed_graph, prior_graph
+from replicate.readers.inputs import aligned, read_input
+from replicate.readers.samples import Samples, TableForm
+
+__all__: list[str] = []
+
+PLOT_ENDINGS = (".png", ".pdf", ".svg", ".jpg")
+
+
+def fit(arguments: Namespace) -> None:
+    choose_device(arguments.device)
+    pairs, group = getattr(arguments, "pairs", None), getattr(arguments, "group", None)
+    shared = {"max_steps": arguments.max_steps, "random_state": arguments.seed}
+    shared["device"] = arguments.device
+    with _output(arguments.out, [*arguments.data, pairs]) as draft:
+        options = {"id_column": arguments.id, "group_column": group, "ignored": arguments.ignore}
+        inputs = _announced(aligned([read_input(path, **options) for path in arguments.data]))
+        if (arguments.id or group or arguments.ignore) and not any(s.table for s in inputs):
+            raise ValueError("--id, --group and --ignore name columns, so they need a table")
+        model: DrLIM | CMC
+        if arguments.method == "drlim":
+            prior = arguments.prior or ("groups" if group else "nearest")
+            graph = listed_graph(inputs[0], pairs) if pairs else prior_graph(inputs[0], prior)
+            print(f"Prior: {pairs or prior}", flush=True)
+            model = DrLIM(arguments.components, **shared).fit(inputs[0].values, neighbors=graph)
+        else:
+            if len(inputs) == 1 and inputs[0].values.shape[3:] != (3,):
+                raise ValueError(f"{inputs[0].path} is not colour pictures: give two or more views")
+            model = CMC(arguments.negatives, **shared).fit(_as_views(inputs))
+        model.inputs_ = [samples.table for samples in inputs]
+        save_model(model, draft)
+    print(f"The model is at {arguments.out}")
+
+
+def embed(arguments: Namespace) -> None:
+    out, plot = arguments.out, arguments.plot
+    plot = out.with_suffix(".png") if plot is True else plot
+    if plot and plot.suffix.lower() not in PLOT_ENDINGS:
+        raise ValueError(f"--plot needs a name that ends in one of {', '.join(PLOT_ENDINGS)}")
+    model, sources = load_model(arguments.model), [arguments.model, *arguments.data]
+    with ExitStack() as outputs:
+        table = outputs.enter_context(_output(out, sources))
+        picture = plot and outputs.enter_context(_output(plot, [*sources, out]))
+        inputs = _announced(_read_for(model, arguments.data, arguments.id))
+        with warnings.catch_warnings():  # the columns have been found by name already
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            points = model.set_params(device=arguments.device).transform(_as_views(inputs))
+        ids = next((samples for samples in inputs if samples.names), inputs[0]).ids
+        write_points(table, ids, points)
+        if picture:
+            thumbnails = next((s.values for s in inputs if s.values.ndim > 2), None)
+            sample_map(points, thumbnails).savefig(picture, dpi=150)
+    print(f"The coordinates are in {out}" + (f", and the map in {plot}" if plot else ""))
+
+
+def write_points(path: Path, ids: Sequence[str], points: np.ndarray) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["id", *(f"z{axis + 1}" for axis in range(points.shape[1]))])
+        writer.writerows([as_text(name), *point] for name, point in zip(ids, points, strict=True))
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
+    return f"'{cell}" if re.match(r"\s*[=+@]|\s*-(?!\d+$)|[\t\r]", cell) else cell
+
+
+def _read_for(model: DrLIM | CMC, paths: list[Path], id_column: str | None) -> list[Samples]:
+    """Read the inputs in the form that the model was fitted on."""
+    expected: list[Preparation | None]
+    if isinstance(model, DrLIM):
+        expected = [model.preparation_]
+    else:
+        expected = [None] if model.view_widths else list(model.layout_.preparations)
+    if len(paths) != len(expected):
+        raise ValueError(f"the model was fitted on {len(expected)} input(s), not {len(paths)}")
+    named = list(getattr(model, "feature_names_in_", []))
+    from_python = [TableForm(named, None) if named else None] * len(paths)
+    inputs = []
+    for path, form, table in zip(
+        paths, expected, getattr(model, "inputs_", from_python), strict=True
+    ):
+        shape = form.shape if form else (model.n_features_in_,)
+        samples = read_input(path, shape=shape, table=table, id_column=id_column)
+        if samples.values.shape[1:] != shape:
+            found = samples.values.shape[1:]
+            raise ValueError(f"{path} has samples of shape {found}, but the model reads {shape}")
+        if form and samples.are_pictures and not hasattr(model, "inputs_"):
+            # Fitted in Python, where white may have been 1 or 65,535.
+            white = next((w for w in (1, 255) if form.largest <= w), 65535)
+            samples.values = samples.values.astype(np.float32) * (white / 255)
+        inputs.append(samples)
+    return aligned(inputs)
+
+
+def _as_views(inputs: list[Samples]) -> Any:
+    return inputs[0].values if len(inputs) == 1 else [samples.values for samples in inputs]
+
+
+def _announced(inputs: list[Samples]) -> list[Samples]:
+    for samples in inputs:
+        for note in samples.notes:
+            print(f"{samples.path}: {note}", flush=True)
+    return inputs
+
+
+@contextmanager
+def _output(path: Path, others: Sequence[Path | None]) -> Iterator[Path]:
+    """Fail before the work if ``path`` cannot be written, and write it whole or not at all."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder: give a file name")
+    if any(other and other.resolve() == path.resolve() for other in others):
+        raise ValueError(f"writing {path} would replace another file of this command")
+    with replacing(path) as draft:
+        yield draft

@@ -1,0 +1,128 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from replicate import DrLIM, load_model, save_model
+from replicate.cli import main
+from replicate.own_data import as_text
+from replicate.priors import listed_graph, prior_graph
+from replicate.readers.inputs import read_input
+
+RGB = np.random.default_rng(0).integers(0, 256, (12, 8, 10, 3), dtype=np.uint8)
+NAMES = [f"{'ab'[n // 6]}/frame{n + 5}.png" for n in range(12)]
+FIT = ["--out", "model", "--max-steps", "3"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, pixels in zip(NAMES, RGB, strict=True):
+        Path("pictures", name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(Path("pictures", name))
+    table = pd.DataFrame(RGB[:, 0, :3, 0] / 4, columns=["x", "y", "z"])
+    table.assign(id=[f"={n}" for n in range(12)], kind=list("pq") * 6).to_csv(
+        "table.csv", index=False
+    )
+    np.save("array.npy", RGB[:, 1, :, 1])
+
+
+def embedded(*arguments):
+    assert main(["embed", "model", *arguments, "--out", "points.csv"]) == 0
+    return pd.read_csv("points.csv", dtype={"id": str}, index_col="id")
+
+
+def edges(graph):
+    return {(int(i), int(j)) for i, j in zip(*graph.nonzero(), strict=True) if i < j}
+
+
+@pytest.mark.parametrize("method", ["drlim", "cmc"])
+def test_the_command_line_and_python_give_the_same_points(method):
+    assert main(["fit", method, "pictures", *FIT]) == 0
+    points = embedded("pictures", "--plot")
+    assert list(points.index) == NAMES
+    np.testing.assert_allclose(points, load_model("model").transform(RGB), atol=1e-6)
+    assert Image.open("points.png").width > 1000
+
+
+def test_a_model_from_python_reads_files_in_its_own_units():
+    model = DrLIM(max_steps=3).fit(RGB / 255)
+    save_model(model, "model")
+    np.testing.assert_allclose(embedded("pictures"), model.transform(RGB / 255), atol=1e-5)
+    table = pd.read_csv("table.csv")[["z", "x"]]
+    save_model(model.fit(table), "model")
+    np.testing.assert_allclose(embedded("table.csv"), model.transform(table), atol=1e-6)
+
+
+def test_a_table_saved_another_way_gives_the_same_points():
+    assert main(["fit", "drlim", "table.csv", "--group", "kind", *FIT]) == 0
+    table = pd.read_csv("table.csv")
+    table[table.columns[::-1]].to_csv(
+        "other.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig"
+    )
+    points = embedded("table.csv")
+    pd.testing.assert_frame_equal(embedded("other.csv"), points)
+    assert (points.index[0], list(points.columns)) == ("'=0", ["z1", "z2"])
+
+
+def test_several_inputs_are_views():
+    views = ["array.npy", "table.csv", "pictures"]
+    assert main(["fit", "cmc", *views, "--ignore", "kind", "--negatives", "8", *FIT]) == 0
+    assert embedded(*views).shape == (12, sum(load_model("model").feature_widths_))
+
+
+def test_each_prior_joins_what_it_says():
+    pictures = read_input(Path("pictures"))
+    chain = {(n, n + 1) for n in range(11)} - {(5, 6)}
+    assert edges(prior_graph(pictures, "order")) == chain
+    assert edges(prior_graph(pictures, "loop")) == chain | {(0, 5), (6, 11)}
+    groups = {(i, j) for j in range(12) for i in range(j) if i // 6 == j // 6}
+    assert edges(prior_graph(pictures, "groups")) == groups
+    for header in ("", "one,other\n"):
+        Path("pairs.csv").write_text(f"{header}12,1\n2,3\n")
+        graph = listed_graph(read_input(Path("array.npy")), Path("pairs.csv"))
+        assert edges(graph) == {(0, 11), (1, 2)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit drlim nowhere --out model", "there is no file or folder nowhere"),
+        ("fit drlim table.csv --out model", "row 2, column 'kind'"),
+        ("fit drlim array.npy --prior groups --out model", "two or more subfolders"),
+        (
+            "fit drlim array.npy --pairs pairs.csv --out model",
+            "row 1, column 2: no sample has the id '99'",
+        ),
+        ("fit drlim array.npy --pairs selves.csv --out model", "no edges"),
+        ("fit drlim array.npy --group kind --out model", "need a table"),
+        ("fit drlim array.npy --components 0 --out model", "n_components"),
+        ("fit drlim array.npy --out array.npy", "would replace"),
+        ("fit drlim array.npy --out pictures", "is a folder"),
+        ("fit cmc array.npy --out model", "give two or more views"),
+        ("fit cmc array.npy pictures/a --out model", "same number of samples"),
+        ("embed model pictures --out points.csv", "the model reads samples of shape (10,)"),
+        ("embed model array.npy array.npy --out points.csv", "fitted on 1 input"),
+        ("embed model array.npy --out model", "would replace"),
+        ("embed model array.npy --out points.csv --plot map.doc", "--plot needs"),
+        ("embed table.csv array.npy --out points.csv", "not a replicate model"),
+    ],
+)
+def test_a_failure_is_one_line_and_changes_no_file(refused, arguments, message):
+    save_model(DrLIM(max_steps=0).fit(np.load("array.npy")), "model")
+    Path("pairs.csv").write_text("1,99\n")
+    Path("selves.csv").write_text("1,1\n")
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+    before = contents()
+    assert message in refused(*arguments.split())
+    assert contents() == before
+
+
+def test_only_what_a_spreadsheet_would_run_is_marked():
+    formulas, plain = ["=1+1.png", "+a", "@a", "-2+3", "\tx", " =1"], ["a=1", "-3", "7"]
+    assert [as_text(cell) for cell in formulas + plain] == [f"'{f}" for f in formulas] + plain

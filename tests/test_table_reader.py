@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+from replicate.readers.inputs import aligned, read_input
+from replicate.readers.samples import TableForm
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="table.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_input(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,x,y\n007,1.5,-2\nNA,3,4e2\n",
+        "\ufeffid,x,y\r\n007,1.5,-2\r\n,,\r\n\r\nNA,3,400",
+        "\n;;\nid;x;y;\n007;1,5;-2;\nNA;3;4E+02;\n",
+        "id;x;y\r007;1.5;-2\rNA;3;400\r",
+        "x\tsample_id\ty\n1.5\t007\t-2\n3\tNA\t400\n",
+        '"ID", "x", "y"\n"007", "1.5", "-2"\n"NA",3 ,400\n',
+        ",x,y\n007,1.5,-2\nNA,3,400\n",
+    ],
+)
+def test_a_table_as_spreadsheets_save_it(read, text):
+    table = read(text)
+    assert table.values.tolist() == [[1.5, -2], [3, 400]]
+    assert (table.ids, table.table.columns) == (["007", "NA"], ["x", "y"])
+
+
+def test_ids_are_words_or_else_row_numbers(read):
+    assert read("x,name\n1,Ada\n2,Bo\n").ids == ["Ada", "Bo"]
+    assert read("width\n5\n\n7\n").ids == ["1", "2"]
+    assert read("0,1\n5,6\n7,8\n").values.tolist() == [[5, 6], [7, 8]]
+    assert read("mass, kg;height\n1,5;2\n").table.columns == ["mass, kg", "height"]
+
+
+def test_a_model_finds_its_columns_by_name(read):
+    table = read("y,note,x,plot\n1,a,2,7\n3,b,4,8\n", table=TableForm(["x", "y"], "plot"))
+    assert (table.values.tolist(), table.ids) == ([[2, 1], [4, 3]], ["7", "8"])
+    with pytest.raises(ValueError, match="has no column 'x': it has y"):
+        read("y\n1\n", table=TableForm(["x"], None))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n\n3,NaN\n", "row 4, column 'y': 'NaN' is not a finite number"),
+        ("x,y\n1,2\n3\n", "row 3, column 'y': '' is not"),
+        ("x,y\n1,2\n3,1e999\n", "row 3, column 'y'"),
+        ('x,y\n"1,234",2\n"2,345",2\n', "row 2, column 'x': '1,234'"),
+        ("x,y\n$5,2\n$6,2\n", "row 2, column 'x'"),
+        ("x,kind\n1,cat\n2,cat\n", "row 2, column 'kind'.*--ignore"),
+        ("x;y\n1,5;2\n3;1.234\n", "row 3, column 'y': '1.234' .* ambiguous"),
+        ("x,y\n1,5,2,5\n", "row 2, column 4: the first row has only 2"),
+        ("My results\nx,y\n1,2\n", "row 2, column 2.*title"),
+        ("1,2\n3,4\n", "row 1, column 1: this looks like data"),
+        ("s1,0.5,2\ns2,3,4\n", "row 1, column 2: this looks like data"),
+        ("x,x\n1,2\n", "column 2: 'x' names two columns"),
+        ("x,,y\n1,2,3\n", "column 2: the column has no name"),
+        ("id,x\n,2\nb,3\n", "row 2, column 'id': the cell is empty"),
+        ('x,y\n1,"2\n3,4\n', "line 3"),
+        ("x,y\n", "at least one row"),
+        ("", "empty"),
+        ("x,é\n1,2\n".encode("cp1252"), "save it as CSV UTF-8"),
+        ("x,y\n1,2\n".encode("utf-16"), "save it as CSV UTF-8"),
+    ],
+)
+def test_what_is_ambiguous_is_refused_by_place(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_views_are_matched_by_id(read):
+    first = read("id,x\na,1\nb,2\n")
+    assert aligned([first, read("id,y\nb,20\na,10\n", "2.csv")])[1].values.tolist() == [[10], [20]]
+    assert "by position" in aligned([first, read("id,y\nc,1\nd,2\n", "2.csv")])[1].notes[-1]
+    with pytest.raises(ValueError, match="'b' is in only one"):
+        aligned([first, read("id,y\na,1\nc,2\n", "2.csv")])
+    with pytest.raises(ValueError, match=r"table\.csv has 2, .*2\.csv has 1"):
+        aligned([first, read("y\n1\n", "2.csv")])
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.array([[1, 2], [3, np.inf]]), "row 2: a value is NaN or infinite"),
+        (np.array([[{}, {}]]), r"not a whole \.npy file of numbers"),
+        (np.array([["a"]]), "must hold numbers"),
+        (np.ones(3), "must hold numbers"),
+    ],
+)
+def test_a_bad_array_is_refused(tmp_path, array, message):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(ValueError, match=message):
+        read_input(tmp_path / "a.npy")
