@@ -16,6 +16,10 @@ parts:
       - file: notebooks/07_negatives
       - file: notebooks/08_many_views
       - file: notebooks/09_which_views
+  - caption: Using the methods
+    numbered: 1
+    chapters:
+      - file: notebooks/10_your_data
   - caption: Evidence
     chapters:
       - file: book/claims

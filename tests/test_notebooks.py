@@ -8,6 +8,7 @@ import nbformat
 import papermill
 import pytest
 
+from replicate.claims import CLAIMS
 from replicate.claims.verdicts import judge_all
 from replicate.cli import experiment_main, main
 from replicate.experiments import CHAPTERS
@@ -53,10 +54,11 @@ def test_outputs_hold_no_litter(quick, chapter):
 
 def test_the_quick_book_builds_and_says_what_it_is(quick):
     assert main(["book", "--profile", "quick"]) == 0
-    for notebook in CHAPTERS.values():
+    for chapter, notebook in CHAPTERS.items():
         page = (quick.root / f"html/notebooks/{notebook}.html").read_text()
         assert "This is a quick run" in page
-        assert "<strong>not judged</strong>" in page
+        has_claims = any(claim.chapter == chapter for claim in CLAIMS)
+        assert ("<strong>not judged</strong>" in page) == has_claims
 
 
 def test_the_published_book_builds_and_a_warning_stops_it(book, refused):

@@ -47,7 +47,8 @@ def test_a_notebook_is_small_clean_and_shows_its_record(edition, chapter):
     notebook = nbformat.read(path, 4)
     outputs = [(cell, output) for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = [output.get("data", {}).get("text/markdown") for _, output in outputs]
-    assert as_markdown(judge_chapter(read_record(edition.record(chapter)))) in shown
+    if findings := judge_chapter(read_record(edition.record(chapter))):
+        assert as_markdown(findings) in shown
     for cell, output in outputs:
         assert output.get("name") != "stderr"
         if output.get("data", {}).pop("image/png", None):

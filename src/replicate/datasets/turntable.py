@@ -17,6 +17,12 @@ def norb_stand_in() -> Dataset:
     return load_stand_in("norb", _render_all)
 
 
+def turning_toy(headings: np.ndarray, lamps: np.ndarray) -> np.ndarray:
+    """A frame (48, 48) of one toy for each heading in degrees, under that frame's lamp."""
+    frames = zip(headings, lamps, strict=True)
+    return np.array([_render(WING_SPANS[0], heading, 40)[lamp] for heading, lamp in frames])
+
+
 def _render_all() -> Arrays:
     poses = list(product(WING_SPANS, POSES["azimuth"], POSES["elevation"]))
     images = [_render(WING_SPANS[toy], azimuth, elevation) for toy, azimuth, elevation in poses]

@@ -19,6 +19,7 @@ CHAPTERS = {  # the module's name, and the notebook's
     "negatives": "07_negatives",
     "many_views": "08_many_views",
     "which_views": "09_which_views",
+    "your_data": "10_your_data",
 }
 
 

@@ -102,3 +102,14 @@ def _key(classes: np.ndarray, name: str) -> list[Line2D]:
         Line2D([], [], marker="o", linestyle="", color=colour, label=f"{name} {value}".strip())
         for value, colour in zip(np.unique(classes), COLOURS, strict=False)
     ]
+
+
+def heading_maps(maps: Mapping[str, np.ndarray], headings: np.ndarray) -> Figure:
+    """Several maps of the same frames, coloured by heading in degrees."""
+    figure, axes = panels(1, len(maps), height=3.6)
+    for ax, (title, points) in zip(axes, maps.items(), strict=True):
+        dots = _scatter(ax, points, headings, s=18, cmap="twilight_shifted", vmin=0, vmax=360)
+        dots.set(edgecolor="#888888", linewidth=0.3)
+        ax.set_title(title)
+    figure.colorbar(dots, ax=list(axes), label="heading (degrees)", ticks=range(0, 361, 90))
+    return figure

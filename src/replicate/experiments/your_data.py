@@ -1,0 +1,178 @@
+"""Chapter 10: the estimators, with their defaults, on a film and on a slide of tissue."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.neighbors import NearestNeighbors
+
+from replicate.datasets import Dataset
+from replicate.datasets.tissue import PATCH, cuts, patches, restained, slide_parts, stains, turned
+from replicate.datasets.turntable import LAMPS, turning_toy
+from replicate.estimators.cmc import CMC
+from replicate.estimators.drlim import DrLIM
+from replicate.experiments.run import Measurements, Run
+from replicate.graphs import sequence_graph, with_copies
+from replicate.metrics import within_group_share
+
+Readers = dict[str, Callable[[np.ndarray], np.ndarray]]  # from pictures to points
+CHANGES = {"turned": turned, "restained": restained}
+
+
+@dataclass(frozen=True)
+class Settings:
+    seeds: PositiveInt = 3
+    frames: PositiveInt = 48
+    flickering_frames: PositiveInt = 180
+    unseen_frames: PositiveInt = 200
+    patch_step: PositiveInt = 16  # pixels between training patches
+    copies: PositiveInt = 6
+    drlim_steps: NonNegativeInt | None = None  # None: the estimator's default
+    cmc_steps: NonNegativeInt | None = 200
+
+
+SETTINGS = {
+    "quick": Settings(
+        seeds=1,
+        flickering_frames=60,
+        unseen_frames=60,
+        patch_step=32,
+        copies=3,
+        drlim_steps=60,
+        cmc_steps=10,
+    ),
+    "cpu": Settings(),
+    "gpu": Settings(seeds=5, patch_step=4, copies=12, cmc_steps=None),
+}
+
+
+class Film(NamedTuple):
+    frames: np.ndarray
+    headings: np.ndarray  # degrees; for judging the map, never for fitting it
+
+
+def load(profile: str) -> list[Dataset]:
+    return []
+
+
+def films(frames: int, unseen: int, flicker: bool, seed: int) -> tuple[Film, Film]:
+    """One even turn of the toy, and frames at random headings. Flicker changes the lamp."""
+    random = np.random.default_rng(seed)
+
+    def film(headings: np.ndarray) -> Film:
+        lamps = random.integers(len(LAMPS) if flicker else 1, size=len(headings))
+        return Film(turning_toy(headings, lamps), headings)
+
+    return film(np.arange(frames) * 360 / frames), film(random.uniform(0, 360, unseen))
+
+
+def heading_error(points: np.ndarray, seen: Film, new_points: np.ndarray, unseen: Film) -> float:
+    """Give each new frame the heading of the nearest seen one. The mean error, in degrees."""
+    nearest = NearestNeighbors(n_neighbors=1).fit(points).kneighbors(new_points)[1][:, 0]
+    return float(np.abs((seen.headings[nearest] - unseen.headings + 180) % 360 - 180).mean())
+
+
+def fit_map(
+    samples: np.ndarray,
+    graph: sparse.csr_array | None,
+    steps: int | None,
+    seed: int,
+    device: torch.device,
+) -> DrLIM:
+    return DrLIM(max_steps=steps, random_state=seed, device=device.type).fit(
+        samples, neighbors=graph
+    )
+
+
+def fit_stains(views: list[np.ndarray], steps: int | None, seed: int, device: torch.device) -> CMC:
+    return CMC(max_steps=steps, random_state=seed, device=device.type).fit(views)
+
+
+def draw_films(run: Run[Settings], seed: int, flicker: bool) -> tuple[Film, Film]:
+    s = run.settings
+    return run.once(
+        films, s.flickering_frames if flicker else s.frames, s.unseen_frames, flicker, seed
+    )
+
+
+def maps(
+    run: Run[Settings], seed: int, samples: np.ndarray, priors: dict[str, sparse.csr_array | None]
+) -> dict[str, DrLIM]:
+    rest = (run.settings.drlim_steps, seed, run.device)
+    return run.each(fit_map, {name: (samples, graph, *rest) for name, graph in priors.items()})
+
+
+def film_maps(run: Run[Settings], seed: int, flicker: bool) -> dict[str, DrLIM]:
+    frames = draw_films(run, seed, flicker)[0].frames
+    order = sequence_graph(len(frames), reach=len(frames) // run.settings.frames)
+    rival = {"nearest": None} if flicker else {"loop": sequence_graph(len(frames), closed=True)}
+    return maps(run, seed, frames, {"order": order, **rival})
+
+
+def changed_copies(step: int, copies: int, seed: int) -> np.ndarray:
+    """Every training patch ``copies`` times in a row, each time turned and restained anew."""
+    random, squares = np.random.default_rng(seed), cuts(slide_parts()[0], step).repeat(copies, 0)
+    return patches(restained(turned(squares, random), random))
+
+
+def tissue_copies(run: Run[Settings], seed: int) -> np.ndarray:
+    return run.once(changed_copies, run.settings.patch_step, run.settings.copies, seed)
+
+
+def tissue_maps(run: Run[Settings], seed: int) -> dict[str, DrLIM]:
+    samples, copies = tissue_copies(run, seed), run.settings.copies
+    unrelated = sparse.eye_array(len(samples) // copies)
+    return maps(run, seed, samples, {"copies": with_copies(unrelated, copies), "nearest": None})
+
+
+def unseen_squares() -> np.ndarray:
+    """From the third of the slide that nothing trains on. Their patches do not overlap."""
+    return cuts(slide_parts()[1], PATCH)
+
+
+def stain_model(run: Run[Settings], seed: int) -> CMC:
+    views = stains(patches(cuts(slide_parts()[0], run.settings.patch_step // 2 or 1)))
+    return run.once(fit_stains, views, run.settings.cmc_steps, seed, run.device)
+
+
+def _film_scores(run: Run[Settings], seed: int, flicker: bool) -> Measurements:
+    seen, unseen = draw_films(run, seed, flicker)
+    readers: Readers = {
+        name: model.transform for name, model in film_maps(run, seed, flicker).items()
+    }
+    readers["pixels"] = lambda frames: frames.reshape(len(frames), -1) / 255
+    return {
+        f"{'flicker' if flicker else 'steady'}_{name}_error": heading_error(
+            read(seen.frames), seen, read(unseen.frames), unseen
+        )
+        for name, read in readers.items()
+    }
+
+
+def _tissue_scores(run: Run[Settings], seed: int) -> Measurements:
+    samples, random = tissue_copies(run, seed), np.random.default_rng(seed)
+    axes = PCA(2, random_state=seed).fit(samples.reshape(len(samples), -1).astype("f4"))
+    readers: Readers = {name: model.transform for name, model in tissue_maps(run, seed).items()}
+    readers["pca"] = lambda pictures: axes.transform(pictures.reshape(len(pictures), -1))
+    squares = unseen_squares()
+    original, measured = np.arange(len(squares)).repeat(8), {}
+    for change, apply in CHANGES.items():
+        pictures = patches(apply(squares[original], random))
+        for name, read in readers.items():
+            measured[f"{name}_{change}_share"] = within_group_share(read(pictures), original)
+    model, (blue, brown) = stain_model(run, seed), stains(patches(squares))
+    return measured | {
+        "stain_bound": model.score([blue, brown]),
+        "shuffled_bound": model.score([blue, random.permutation(brown)]),
+    }
+
+
+def measure(run: Run[Settings], seed: int) -> Measurements:
+    return (
+        _film_scores(run, seed, False) | _film_scores(run, seed, True) | _tissue_scores(run, seed)
+    )
