@@ -175,3 +175,28 @@ WITH_NAN = np.where(np.eye(60, 4), np.nan, ROWS)
 def test_bad_input_names_its_cause(attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt()
+
+
+FRAME = pd.DataFrame(ROWS, columns=list("abcd"))
+
+
+@pytest.mark.parametrize(
+    ("attempt", "message"),
+    [
+        (lambda: DrLIM().fit(ROWS, np.eye(60, k=1)), "neighbors=graph"),
+        (lambda: DrLIM().fit(ROWS[:30], neighbors=np.eye(30, 60, k=1)), "grid search"),
+        (lambda: CMC().fit([FRAME, FRAME.iloc[::-1]]), "different orders"),
+        (
+            lambda: CMC(max_steps=0).fit([FRAME] * 2).transform([FRAME, FRAME[list("dcba")]]),
+            "view 2 needs the columns",
+        ),
+    ],
+)
+def test_a_mix_up_is_not_silent(attempt, message):
+    with pytest.raises(ValueError, match=message):
+        attempt()
+
+
+def test_a_list_of_rgb_images_is_samples_and_not_views():
+    stacked, listed = (CMC(max_steps=0, random_state=0).fit_transform(x) for x in (RGB, list(RGB)))
+    np.testing.assert_array_equal(listed, stacked)

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from replicate import DrLIM, load_model, save_model
 from replicate.cli import main
 from replicate.own_data import as_text
 from replicate.priors import listed_graph, prior_graph
-from replicate.readers.inputs import read_input
+from replicate.readers.inputs import aligned, read_input
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 8, 10, 3), dtype=np.uint8)
 NAMES = [f"{'ab'[n // 6]}/frame{n + 5}.png" for n in range(12)]
@@ -73,6 +74,33 @@ def test_several_inputs_are_views():
     assert embedded(*views).shape == (12, sum(load_model("model").feature_widths_))
 
 
+@pytest.mark.parametrize("spelling", [str, str.upper, lambda name: Path(name).stem])
+@pytest.mark.parametrize("source", ["pictures", "zipped.zip"])
+def test_pictures_find_their_rows_and_pairs_under_looser_names(source, spelling):
+    shutil.make_archive("zipped", "zip", ".", "pictures")
+    ids = [spelling(name) for name in NAMES]
+    pd.DataFrame({"id": ids, "n": range(12)})[::-1].to_csv("rows.csv", index=False)
+    pictures, rows = aligned([read_input(Path(source)), read_input(Path("rows.csv"))])
+    assert rows.values[:, 0].tolist() == list(range(12))
+    Path("pairs.csv").write_text(f"{ids[3]},{ids[9]}\n")
+    assert edges(listed_graph(pictures, Path("pairs.csv"))) == {(3, 9)}
+
+
+def test_a_linked_folder_is_read_once():
+    Path("pictures/c").symlink_to("a")
+    Path("pictures/a/up").symlink_to("..")
+    assert len(read_input(Path("pictures")).values) == 18
+
+
+def test_python_knows_the_columns_and_units_of_a_model_from_the_command_line(refused):
+    assert main(["fit", "drlim", "table.csv", "--group", "kind", *FIT]) == 0
+    with pytest.raises(ValueError, match="same order"):
+        load_model("model").transform(pd.read_csv("table.csv")[["z", "y", "x"]])
+    assert main(["fit", "drlim", "pictures", *FIT]) == 0
+    np.save("unit.npy", RGB / 255)
+    assert "white as 255" in refused("embed", "model", "unit.npy", "--out", "points.csv")
+
+
 def test_each_prior_joins_what_it_says():
     pictures = read_input(Path("pictures"))
     chain = {(n, n + 1) for n in range(11)} - {(5, 6)}
@@ -101,6 +129,9 @@ def test_each_prior_joins_what_it_says():
         ("fit drlim array.npy --components 0 --out model", "n_components"),
         ("fit drlim array.npy --out array.npy", "would replace"),
         ("fit drlim array.npy --out pictures", "is a folder"),
+        ("fit drlim table.csv --group kind --ignore X --out model", "no table has a column 'X'"),
+        ("fit drlim pictures --out pictures/a/frame5.png", "put it outside"),
+        ("fit drlim ids.csv --out model", "'batch_id' and 'sample_id' both look like ids"),
         ("fit cmc array.npy --out model", "give two or more views"),
         ("fit cmc array.npy pictures/a --out model", "same number of samples"),
         ("embed model pictures --out points.csv", "the model reads samples of shape (10,)"),
@@ -113,6 +144,7 @@ def test_each_prior_joins_what_it_says():
 def test_a_failure_is_one_line_and_changes_no_file(refused, arguments, message):
     save_model(DrLIM(max_steps=0).fit(np.load("array.npy")), "model")
     Path("pairs.csv").write_text("1,99\n")
+    Path("ids.csv").write_text("batch_id,sample_id,x\n0,1,2\n")
     Path("selves.csv").write_text("1,1\n")
 
     def contents():

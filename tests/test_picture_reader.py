@@ -72,7 +72,7 @@ def test_a_kept_folder_and_its_zip_give_the_same_samples(tmp_path):
     unpacked, packed = read_pictures(folder), read_pictures(tmp_path / "photos.zip")
     assert unpacked.names == packed.names == names
     assert packed.groups == ["café au lait"] * 3 + ["."]
-    assert "left out 1 files that are not pictures, such as notes.txt" in packed.notes
+    assert "left out 1 file(s) in other formats, such as notes.txt" in packed.notes
     np.testing.assert_array_equal(unpacked.values, packed.values)
 
 
@@ -107,7 +107,7 @@ def cut_short(path):
 )
 def test_a_bad_picture_is_named(tmp_path, write, message):
     write(tmp_path / "bad one.png")
-    with pytest.raises(ValueError, match=rf"cannot read bad one\.png: .*{message}"):
+    with pytest.raises(ValueError, match=rf"cannot read bad one\.png in .*: .*{message}"):
         read_pictures(tmp_path)
 
 

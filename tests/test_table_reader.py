@@ -79,7 +79,7 @@ def test_views_are_matched_by_id(read):
     first = read("id,x\na,1\nb,2\n")
     assert aligned([first, read("id,y\nb,20\na,10\n", "2.csv")])[1].values.tolist() == [[10], [20]]
     assert "by position" in aligned([first, read("id,y\nc,1\nd,2\n", "2.csv")])[1].notes[-1]
-    with pytest.raises(ValueError, match="'b' is in only one"):
+    with pytest.raises(ValueError, match=r"'b' is in .*table\.csv, but not in"):
         aligned([first, read("id,y\na,1\nc,2\n", "2.csv")])
     with pytest.raises(ValueError, match=r"table\.csv has 2, .*2\.csv has 1"):
         aligned([first, read("y\n1\n", "2.csv")])

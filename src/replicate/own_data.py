@@ -35,17 +35,21 @@ def fit(arguments: Namespace) -> None:
         inputs = _announced(aligned([read_input(path, **options) for path in arguments.data]))
         if (arguments.id or group or arguments.ignore) and not any(s.table for s in inputs):
             raise ValueError("--id, --group and --ignore name columns, so they need a table")
+        if unknown := set(arguments.ignore).difference(*(s.ignored for s in inputs)):
+            raise ValueError(f"no table has a column {min(unknown)!r} to ignore")
         model: DrLIM | CMC
         if arguments.method == "drlim":
             prior = arguments.prior or ("groups" if group else "nearest")
             graph = listed_graph(inputs[0], pairs) if pairs else prior_graph(inputs[0], prior)
             print(f"Prior: {pairs or prior}", flush=True)
             model = DrLIM(arguments.components, **shared).fit(inputs[0].values, neighbors=graph)
+            if table := inputs[0].table:
+                model.feature_names_in_ = np.array(table.columns, object)
         else:
             if len(inputs) == 1 and inputs[0].values.shape[3:] != (3,):
                 raise ValueError(f"{inputs[0].path} is not colour pictures: give two or more views")
             model = CMC(arguments.negatives, **shared).fit(_as_views(inputs))
-        model.inputs_ = [samples.table for samples in inputs]
+        model.inputs_ = ["pictures" if s.are_pictures else s.table for s in inputs]
         save_model(model, draft)
     print(f"The model is at {arguments.out}")
 
@@ -63,11 +67,11 @@ def embed(arguments: Namespace) -> None:
         with warnings.catch_warnings():  # the columns have been found by name already
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             points = model.set_params(device=arguments.device).transform(_as_views(inputs))
-        ids = next((samples for samples in inputs if samples.names), inputs[0]).ids
-        write_points(table, ids, points)
+        named = next((samples for samples in inputs if samples.names), inputs[0])
+        write_points(table, named.ids, points)
         if picture:
             thumbnails = next((s.values for s in inputs if s.values.ndim > 2), None)
-            sample_map(points, thumbnails).savefig(picture, dpi=150)
+            sample_map(points, thumbnails, groups=named.groups).savefig(picture, dpi=150)
     print(f"The coordinates are in {out}" + (f", and the map in {plot}" if plot else ""))
 
 
@@ -95,18 +99,20 @@ def _read_for(model: DrLIM | CMC, paths: list[Path], id_column: str | None) -> l
     named = list(getattr(model, "feature_names_in_", []))
     from_python = [TableForm(named, None) if named else None] * len(paths)
     inputs = []
-    for path, form, table in zip(
-        paths, expected, getattr(model, "inputs_", from_python), strict=True
-    ):
+    for path, form, fitted_on in zip(paths, expected, model.inputs_ or from_python, strict=True):
+        table = fitted_on if isinstance(fitted_on, TableForm) else None
         shape = form.shape if form else (model.n_features_in_,)
         samples = read_input(path, shape=shape, table=table, id_column=id_column)
         if samples.values.shape[1:] != shape:
             found = samples.values.shape[1:]
             raise ValueError(f"{path} has samples of shape {found}, but the model reads {shape}")
-        if form and samples.are_pictures and not hasattr(model, "inputs_"):
-            # Fitted in Python, where white may have been 1 or 65,535.
+        if form and samples.are_pictures and fitted_on != "pictures":
+            # Fitted on an array, where white may have been 1 or 65,535.
             white = next((w for w in (1, 255) if form.largest <= w), 65535)
             samples.values = samples.values.astype(np.float32) * (white / 255)
+        is_array = fitted_on == "pictures" and not samples.are_pictures
+        if form and is_array and 0 < samples.values.max() <= 1 < form.largest:
+            raise ValueError(f"{path} has no value above 1, but the model reads white as 255")
         inputs.append(samples)
     return aligned(inputs)
 
@@ -129,5 +135,8 @@ def _output(path: Path, others: Sequence[Path | None]) -> Iterator[Path]:
         raise ValueError(f"{path} is a folder: give a file name")
     if any(other and other.resolve() == path.resolve() for other in others):
         raise ValueError(f"writing {path} would replace another file of this command")
+    for folder in filter(None, others):
+        if path.suffix.lower() in (".png", ".jpg") and folder.resolve() in path.resolve().parents:
+            raise ValueError(f"{path} would become one of the pictures in {folder}: put it outside")
     with replacing(path) as draft:
         yield draft

@@ -27,6 +27,7 @@ from replicate.estimators.preparation import fit_preparation
 from replicate.estimators.steadying import flatness, input_noise
 from replicate.graphs import as_graph
 from replicate.losses import contrastive_loss
+from replicate.readers.samples import InputForm
 from replicate.samplers import all_pairs, edge_sampler
 from replicate.training import embed
 
@@ -93,6 +94,8 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self._check_settings()
         device, seed = choose_device(self.device), seed_from(self.random_state)
         samples = validate_data(self, X, allow_nd=True, ensure_min_samples=3)
+        if getattr(y, "shape", None) == (len(samples), len(samples)):
+            raise ValueError("y is ignored: pass the graph as fit(X, neighbors=graph)")
         preparation = fit_preparation(samples, self._picture_size(samples.shape))
         inputs = preparation(samples)
         if self.network is not None:
@@ -130,6 +133,7 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         fitted = fit_network(build, batch_loss, steps, self.learning_rate, seed, device)
         (self.network_, self.loss_curve_), self.preparation_ = fitted, preparation
         self._n_features_out = self.n_components
+        self.inputs_: list[InputForm] | None = None  # `replicate fit` notes what it read
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
@@ -168,6 +172,12 @@ def default_steps(samples: int) -> int:
 
 
 def _checked(neighbors: Any, samples: int) -> sparse.csr_array:
+    shape: Any = getattr(neighbors, "shape", ())
+    if len(shape) == 2 and shape[0] == samples < shape[1]:
+        raise ValueError(
+            f"the graph has shape {shape}, but must be square. A grid search cuts only its rows: "
+            "loop over the folds yourself"
+        )
     graph = as_graph(neighbors)
     if graph.shape[0] != samples:
         raise ValueError(f"the graph has shape {graph.shape}, but there are {samples} samples")

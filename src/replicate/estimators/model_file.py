@@ -22,7 +22,7 @@ from replicate.estimators.multiview import Branches
 from replicate.estimators.networks import map_network
 from replicate.estimators.view_layout import ViewLayout
 from replicate.folders import replacing
-from replicate.readers.samples import TableForm
+from replicate.readers.samples import InputForm
 
 FORMAT = 1
 KEY = "replicate"
@@ -41,7 +41,7 @@ class Description(BaseModel):
     loss_curve: list[float]
     n_features_in: PositiveInt | None
     feature_names_in: list[str] | None
-    inputs: list[TableForm | None] | None  # of `replicate fit`, with None for all but tables
+    inputs: list[InputForm] | None
 
 
 def save_model(model: DrLIM | CMC, path: str | PathLike[str]) -> None:
@@ -71,7 +71,7 @@ def save_model(model: DrLIM | CMC, path: str | PathLike[str]) -> None:
         loss_curve=model.loss_curve_,
         n_features_in=getattr(model, "n_features_in_", None),
         feature_names_in=list(getattr(model, "feature_names_in_", [])) or None,
-        inputs=getattr(model, "inputs_", None),
+        inputs=model.inputs_,
     )
     weights = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
     with replacing(Path(path)) as draft:
@@ -109,8 +109,7 @@ def load_model(
         model.n_features_in_ = description.n_features_in
     if description.feature_names_in:
         model.feature_names_in_ = np.array(description.feature_names_in, object)
-    if description.inputs:
-        model.inputs_ = description.inputs
+    model.inputs_ = description.inputs
     return model
 
 

@@ -1,14 +1,17 @@
 """How ``CMC`` gets its views out of what a user passes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import BaseModel, PositiveInt
 from sklearn.utils.validation import check_array, validate_data
 from torch import Generator, Tensor
 
 from replicate.estimators.preparation import Preparation, fit_preparation
+from replicate.readers.samples import InputForm, TableForm
 from replicate.views import lab_views, random_crops, resized
 
 STORED_SIDE, SIDE, SMALL_SIDE = 48, 32, 16
@@ -56,7 +59,13 @@ class ViewLayout(BaseModel):
 def as_arrays(cmc: Any, views: Any, reset: bool, least: int) -> list[np.ndarray]:
     """One array of RGB images, or an array for each view, all finite and of one length."""
     checks = {"allow_nd": True, "ensure_min_samples": least}
-    if isinstance(views, list | tuple) and cmc.view_widths is None:
+    is_list = isinstance(views, list | tuple) and cmc.view_widths is None
+    if is_list and views and all(getattr(view, "shape", ())[2:] == (3,) for view in views):
+        views, is_list = np.stack(views), False  # each is one RGB image, and not a view
+    if reset:
+        cmc.inputs_ = list(map(_form_of, views)) if is_list else None
+    if is_list:
+        _check_frames(views, cmc.inputs_ or [])
         arrays = [check_array(v, input_name=f"view {n + 1}", **checks) for n, v in enumerate(views)]
         if len(arrays) < 2:
             raise ValueError(f"a list needs at least 2 views, got {len(arrays)}")
@@ -80,6 +89,21 @@ def as_arrays(cmc: Any, views: Any, reset: bool, least: int) -> list[np.ndarray]
             f"got {widths} for shape {array.shape}"
         )
     return np.split(array, np.cumsum(widths)[:-1], axis=1)
+
+
+def _form_of(view: Any) -> TableForm | None:
+    named = isinstance(view, pd.DataFrame) and all(isinstance(c, str) for c in view.columns)
+    return TableForm(list(view.columns), None) if named else None
+
+
+def _check_frames(views: Sequence[Any], forms: Sequence[InputForm]) -> None:
+    """Data frames say what their rows and columns are, so a mix-up can be caught."""
+    for number, (form, fitted) in enumerate(zip(map(_form_of, views), forms, strict=False), 1):
+        if form and isinstance(fitted, TableForm) and form.columns != fitted.columns:
+            raise ValueError(f"view {number} needs the columns of fit, in order: {fitted.columns}")
+    rows = [view.index for view in views if isinstance(view, pd.DataFrame)]
+    if any(not index.equals(rows[0]) and set(index) == set(rows[0]) for index in rows[1:]):
+        raise ValueError("the views have the same index in different orders: sort them alike")
 
 
 def fit_layout(arrays: list[np.ndarray], default_networks: bool) -> ViewLayout:

@@ -3,17 +3,25 @@
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
+from matplotlib.patches import Patch
 from sklearn.decomposition import PCA
 
-from replicate.plots.style import BLUE, panels
+from replicate.plots.style import COLOURS, GREY, panels
 
+GROUP_COLOURS = (*COLOURS, "#F0E442", "#000000", "#882255", GREY)
 CELLS = 12  # thumbnails along the map's longer side
 
 
-def sample_map(points: np.ndarray, pictures: np.ndarray | None = None, size: float = 8) -> Figure:
+def sample_map(
+    points: np.ndarray,
+    pictures: np.ndarray | None = None,
+    size: float = 8,
+    groups: list[str] | None = None,
+) -> Figure:
     """Every point, and in each cell of a grid the picture nearest its middle.
 
     Points of more than two dimensions are drawn on their first two principal components.
+    Up to ten groups get a colour each.
     """
     labels = ["$z_1$", "$z_2$"]
     if points.shape[1] == 1:
@@ -23,9 +31,16 @@ def sample_map(points: np.ndarray, pictures: np.ndarray | None = None, size: flo
         varied = len(points) > 1 and np.ptp(points, axis=0).any()
         points = PCA(2, random_state=0).fit_transform(points) if varied else 0 * points[:, :2]
     figure, (ax,) = panels(height=size, width=size)
-    ax.scatter(*points.T, s=np.clip(20_000 / len(points), 1, 16), color=BLUE, linewidths=0)
+    names, group_of = np.unique(groups or [""] * len(points), return_inverse=True)
+    colours = np.array(GROUP_COLOURS)[group_of * (len(names) <= len(GROUP_COLOURS))]
+    ax.scatter(*points.T, s=np.clip(20_000 / len(points), 1, 16), c=colours, linewidths=0)
+    if 1 < len(names) <= len(GROUP_COLOURS):
+        keys = [Patch(color=colour) for colour in GROUP_COLOURS[: len(names)]]
+        legend = figure.legend(keys, [n[-30:] for n in names], loc="outside lower center", ncols=4)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
     ax.set(xlabel=labels[0], ylabel=labels[1])
-    ax.margins(0.07)
+    ax.margins(0.09)
     spans = np.ptp(points, axis=0)
     if labels[1] != "sample":
         ax.set_aspect("equal", adjustable="datalim")
@@ -35,7 +50,8 @@ def sample_map(points: np.ndarray, pictures: np.ndarray | None = None, size: flo
         rows = _spread_out((points - points.min(axis=0)) / spans.clip(1e-30) * (CELLS - 1))
         for row, picture in zip(rows, _displayable(pictures[rows]), strict=True):
             box = OffsetImage(picture, zoom=zoom)
-            ax.add_artist(AnnotationBbox(box, points[row], pad=0, bboxprops={"linewidth": 0.5}))
+            frame = {"linewidth": 3, "edgecolor": colours[row]}
+            ax.add_artist(AnnotationBbox(box, points[row], pad=0, bboxprops=frame))
     return figure
 
 

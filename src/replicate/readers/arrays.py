@@ -23,4 +23,5 @@ def read_array(path: Path) -> Samples:
     finite = np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
     if not finite.all():
         raise ValueError(f"{path}, row {finite.argmin() + 1}: a value is NaN or infinite")
-    return Samples(path, values)
+    axes = ("features", "height, width", "height, width, channels")[values.ndim - 2]
+    return Samples(path, values, notes=[f"read as (samples, {axes}) = {values.shape}"])

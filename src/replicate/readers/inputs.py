@@ -36,7 +36,7 @@ def read_input(
 
 def aligned(inputs: list[Samples]) -> list[Samples]:
     """Every input in one order. Inputs that have the same ids are matched by them, and by
-    position if they have none in common. A picture's id is its name, less the ending.
+    position if they have none in common.
     """
     if len({len(samples.values) for samples in inputs}) > 1:
         lengths = ", ".join(f"{samples.path} has {len(samples.values):,}" for samples in inputs)
@@ -45,21 +45,36 @@ def aligned(inputs: list[Samples]) -> list[Samples]:
     return [_in_order_of(named[0], s) if s.names and s is not named[0] else s for s in inputs]
 
 
+def spellings(names: list[str], pictures: bool) -> list[list[str]]:
+    """The ids as they are, and then in ever looser forms by which another file may know them."""
+    loose = [name.casefold() for name in names]
+    if not pictures:
+        return [names, loose]
+    stems = [_stem(name) for name in loose]
+    one_top = len({stem.split("/")[0] for stem in stems}) == 1  # as when a folder is zipped
+    inner = [stem.split("/", 1)[-1] for stem in stems] if one_top else stems
+    return [names, stems, inner, [stem.rsplit("/", 1)[-1] for stem in stems]]
+
+
 def _in_order_of(first: Samples, other: Samples) -> Samples:
     pictures = first.are_pictures or other.are_pictures
-    wanted, own = ([_stem(n) if pictures else n for n in s.ids] for s in (first, other))
-    if wanted == own:
-        return other
-    if not set(wanted) & set(own):
-        note = f"no id is also in {first.path}, so the samples are matched by position"
-        return replace(other, notes=[*other.notes, note])
-    if missing := set(wanted) ^ set(own):
-        raise ValueError(f"{min(missing)!r} is in only one of {first.path} and {other.path}")
-    if len(set(own)) < len(own):
-        raise ValueError(f"{other.path} repeats an id, so put it in the order of {first.path}")
-    row_of = {name: row for row, name in enumerate(own)}
-    rows = [row_of[name] for name in wanted]
-    return replace(other, values=other.values[rows], names=[other.ids[row] for row in rows])
+    forms = list(zip(*(spellings(s.ids, pictures) for s in (first, other)), strict=True))
+    for wanted, own in forms:
+        if wanted == own:
+            return other
+        if set(wanted) == set(own):
+            if len(set(own)) < len(own):
+                raise ValueError(f"{other.path} repeats an id: put it in the order of {first.path}")
+            row_of = {name: row for row, name in enumerate(own)}
+            rows = [row_of[name] for name in wanted]
+            return replace(other, values=other.values[rows], names=[other.ids[r] for r in rows])
+    wanted, own = forms[-1]
+    if set(wanted) & set(own):
+        missing = min(set(wanted) ^ set(own))
+        has, lacks = (first, other) if missing in wanted else (other, first)
+        raise ValueError(f"{missing!r} is in {has.path}, but not in {lacks.path}")
+    note = f"no id is also in {first.path}, so the samples are matched by position"
+    return replace(other, notes=[*other.notes, note])
 
 
 def _stem(name: str) -> str:

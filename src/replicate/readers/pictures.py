@@ -43,19 +43,19 @@ def read_pictures(path: Path, shape: tuple[int, ...] | None = None) -> Samples:
         if not names:
             raise ValueError(f"{path} has no pictures: the formats are {', '.join(FORMATS)}")
         check_size(path, len(names))
-        sizes = Counter(_upright_size(name, files[name]) for name in names)
+        sizes = Counter(_upright_size(f"{name} in {path}", files[name]) for name in names)
         height, width = shape[:2] if shape else _shrunk(*sizes.most_common(1)[0][0])
         check_size(path, len(names), height * width * 3)
         # float16 is exact for bytes, and keeps the fine steps of a dark 16-bit picture.
         values = np.empty((len(names), height, width, 3), np.float16)
         for row in progress(len(names), "reading"):
-            with _opened(names[row], files[names[row]]) as picture:
+            with _opened(f"{names[row]} in {path}", files[names[row]]) as picture:
                 values[row] = _pixels(picture, (width, height))
     if len(shape) == 2 if shape else all((v == v[..., :1]).all() for v in values):
         values = (values @ np.array([0.299, 0.587, 0.114], np.float32)).astype(np.float16)
-    notes = [f"{len(names):,} pictures, read at {width}x{height}"]
+    notes = [f"{len(names):,} picture(s), read at {width}x{height}"]
     if others := sorted(set(files) - set(names)):
-        notes.append(f"left out {len(others):,} files that are not pictures, such as {others[0]}")
+        notes.append(f"left out {len(others):,} file(s) in other formats, such as {others[0]}")
     folders = [str(PurePosixPath(name).parent) for name in names]
     return Samples(path, values, names, groups=folders, are_pictures=True, notes=notes)
 
@@ -64,7 +64,7 @@ def read_pictures(path: Path, shape: tuple[int, ...] | None = None) -> Samples:
 def _listing(path: Path) -> Iterator[dict[str, Opener]]:
     """A way to open each file by its name, less hidden files and systems' litter."""
     if path.is_dir():
-        files = (file for file in path.rglob("*") if not file.is_dir())
+        files = _files_under(path, ())
         yield _visible([(f.relative_to(path).as_posix(), partial(FileIO, f)) for f in files])
         return
     try:
@@ -78,6 +78,16 @@ def _listing(path: Path) -> Iterator[dict[str, Opener]]:
                 f"{path} unpacks to {size:,} bytes, and the limit is {MOST_UNPACKED:,}"
             )
         yield _visible([(m.filename.replace("\\", "/"), partial(archive.open, m)) for m in members])
+
+
+def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    """Links to folders are followed, unless they lead back up."""
+    above = (*above, folder.resolve())
+    for entry in folder.iterdir():
+        if not entry.is_dir():
+            yield entry
+        elif not entry.name.startswith(".") and entry.resolve() not in above:
+            yield from _files_under(entry, above)
 
 
 def _visible(files: list[tuple[str, Opener]]) -> dict[str, Opener]:

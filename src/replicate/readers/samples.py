@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,9 @@ class TableForm(NamedTuple):
     id_column: str | None
 
 
+InputForm = TableForm | Literal["pictures"] | None  # what a model was fitted on; None: an array
+
+
 @dataclass
 class Samples:
     path: Path
@@ -22,6 +25,7 @@ class Samples:
     names: list[str] | None = None  # file names or a table's ids
     table: TableForm | None = None
     groups: list[str] | None = None  # subfolders, or a table's group column
+    ignored: list[str] = field(default_factory=list)  # a table's columns that were left out
     are_pictures: bool = False
     notes: list[str] = field(default_factory=list)  # what the user should know of the reading
 

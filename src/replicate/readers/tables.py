@@ -12,7 +12,7 @@ import pandas as pd
 from replicate.readers.samples import Samples, TableForm, check_size
 
 MOST_BYTES = 10**9
-ID_NAME = re.compile(r"(?i:(.*[ _-])?id)|.*[a-z]I[dD]|")  # id, sample_id, sampleId, or no name
+ID_NAME = re.compile(r"(?i:(.*[ _-])?id)|.*[a-z]I[dD]|Unnamed: 0|")  # id, sample_id, sampleId
 
 
 def read_cells(path: Path) -> tuple[pd.DataFrame, str]:
@@ -59,16 +59,19 @@ def read_table(
         if name not in table:
             raise ValueError(f"{path} has no column {name!r}: it has {_listed(table.columns)}")
     if id_column is None:
-        id_column = _find_id(table, {*(columns or ()), *ignored, group_column}, likely_id)
+        id_column = _find_id(path, table, {*(columns or ()), *ignored, group_column}, likely_id)
     if columns is None:
         columns = [name for name in table if name not in {id_column, group_column, *ignored}]
     if not columns:
         raise ValueError(f"{path} has no column of numbers")
     values = _numbers(path, table[columns], decimal_commas=delimiter == ";")
     named = "row number" if id_column is None else f"column {id_column!r}"
-    note = f"{len(table):,} rows, named by {named}, with the columns {_listed(columns)}"
+    note = f"{len(table):,} row(s), named by {named}, with the columns {_listed(columns)}"
     names, groups = (_labels(path, table, name) for name in (id_column, group_column))
-    return Samples(path, values, names, TableForm(columns, id_column), groups, notes=[note])
+    left_out = [name for name in ignored if name in table]
+    return Samples(
+        path, values, names, TableForm(columns, id_column), groups, left_out, notes=[note]
+    )
 
 
 def _delimiter(header: str) -> str:
@@ -99,12 +102,19 @@ def _under_header(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
     return cells.iloc[1:].set_axis(list(header), axis=1)
 
 
-def _find_id(table: pd.DataFrame, taken: set[str | None], likely: str | None) -> str | None:
+def _find_id(
+    path: Path, table: pd.DataFrame, taken: set[str | None], likely: str | None
+) -> str | None:
     """A column that is named like an id, or else the first whose cells are all different words."""
     free = [name for name in table if name not in taken]
     if likely in free:
         return likely
-    named = sorted(filter(ID_NAME.fullmatch, free), key=lambda name: name.lower() != "id")
+    named = [n for n in free if n.lower() == "id"] or list(filter(ID_NAME.fullmatch, free))
+    if len(named) > 1:
+        raise ValueError(
+            f"{path}: the columns {named[0]!r} and {named[1]!r} both look like ids. "
+            "Give one to --id, and the other to --ignore or --group"
+        )
     wordy = (n for n in free if not table[n].str.match(r"\W*\d|$").any() and table[n].is_unique)
     return named[0] if named else next(wordy, None)
 
@@ -137,7 +147,7 @@ def _numbers(path: Path, table: pd.DataFrame, decimal_commas: bool) -> np.ndarra
         refuse(
             name,
             ~np.isfinite(numbers),
-            "is not a finite number: mend it, or give the column to --id or --ignore",
+            "is not a finite number: mend it, or give the column to --id, --group or --ignore",
         )
         values[:, place] = numbers
     return values
