@@ -2,7 +2,7 @@ title: replicate
 author: the replicate contributors
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [_build, .venv, "**.ipynb_checkpoints"]
+exclude_patterns: [_build, .venv, assignments, "**.ipynb_checkpoints"]
 execute:
   execute_notebooks: "off"  # papermill executes them: see `replicate run`
 bibtex_bibfiles: [book/references.bib]

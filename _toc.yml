@@ -20,6 +20,9 @@ parts:
     numbered: 1
     chapters:
       - file: notebooks/10_your_data
+  - caption: Teaching
+    chapters:
+      - file: book/instructors
   - caption: Evidence
     chapters:
       - file: book/claims

@@ -7,6 +7,7 @@ from hypothesis import settings
 from mirror import serving
 
 from replicate.cli import main
+from replicate.coursework.masters import read_assignments
 from replicate.folders import data_folder
 from replicate.records import Record
 from replicate.sources import copy_sources
@@ -30,6 +31,11 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def root():
     return ROOT
+
+
+@pytest.fixture(scope="session")
+def assignments():
+    return {assignment.name: assignment for assignment in read_assignments(ROOT / "assignments")}
 
 
 @pytest.fixture

@@ -65,6 +65,9 @@ def test_the_published_book_builds_and_a_warning_stops_it(book, refused):
     assert main(["book"]) == 0
     claims = book / "_build/html/book/claims.html"
     assert "drlim.norb.cylinder" in claims.read_text()
+    built = [path for path in (book / "_build/html").rglob("*.ipynb") if path.stem[0].isalpha()]
+    assert len(built) == 4
+    assert not any("SOLUTION" in path.read_text() for path in built)
     with (book / "book/data.md").open("a") as page:
         page.write("\n{doc}`nowhere`\n")
     assert "nowhere" in refused("book")

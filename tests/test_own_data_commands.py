@@ -8,9 +8,9 @@ from PIL import Image
 
 from replicate import DrLIM, load_model, save_model
 from replicate.cli import main
-from replicate.own_data import as_text
 from replicate.priors import listed_graph, prior_graph
 from replicate.readers.inputs import aligned, read_input
+from replicate.spreadsheets import as_text
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 8, 10, 3), dtype=np.uint8)
 NAMES = [f"{'ab'[n // 6]}/frame{n + 5}.png" for n in range(12)]

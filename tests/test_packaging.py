@@ -37,6 +37,8 @@ def test_a_wheel_needs_no_clone(root, tmp_path):
     assert len(rows) == len(CLAIMS)
     assert rows[0]["measured"]
     assert not any(row["stale"] for row in rows)
+    run(command, "assign", "--out", "course")
+    assert (tmp_path / "course/student/springs.ipynb").is_file()
     run(command, "new", "mine")
     run(command, "run", "springs", "-p", "steps=5", "-p", "ring_steps=200", cwd=tmp_path / "mine")
     run(command, "book", "--profile", "quick", cwd=tmp_path / "mine")

@@ -56,6 +56,13 @@ def test_a_notebook_is_small_clean_and_shows_its_record(edition, chapter):
     assert not re.search(r"/(home|Users|tmp|root|work)/|injected-parameters", str(notebook))
 
 
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_a_chapter_ends_with_exercises_and_folded_solutions(edition, chapter):
+    last = nbformat.read(edition.notebook(chapter), 4).cells[-1].source
+    assert last.startswith("## Exercises")
+    assert len(re.findall(r"^\*\*\d\.", last, re.M)) == last.count("<details>") in (2, 3)
+
+
 def test_the_readme_repeats_the_published_verdicts(edition):
     stated = re.findall(
         r"^\| `([\w.]+)` \| ([a-z ]+) \|", (edition.root / "README.md").read_text(), re.M

@@ -8,8 +8,9 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import NoReturn
 
+from replicate.coursework.options import add_commands as add_coursework
 from replicate.experiments import CHAPTERS, PROFILES, check_profile, find_chapter
-from replicate.own_data_options import add_commands
+from replicate.own_data_options import add_commands as add_own_data
 from replicate.records import Record, read_records, write_record
 from replicate.sources import build_folder, last_run, new_book, published
 
@@ -22,7 +23,9 @@ class _Parser(ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = _Parser(prog="replicate", description="Run and check the book, or fit your own data.")
+    parser = _Parser(
+        prog="replicate", description="Run the book, fit your data, or set coursework."
+    )
     parser.add_argument("--version", action="version", version=version("replicate-book"))
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
@@ -49,7 +52,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     compare.add_argument("--profile", default="cpu", help="whose last run (default: cpu)")
     compare.set_defaults(command=_compare)
 
-    add_commands(commands)
+    add_own_data(commands)
+    add_coursework(commands)
     return _dispatch(parser, argv)
 
 

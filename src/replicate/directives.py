@@ -1,8 +1,9 @@
-"""Sphinx directives that make the book's summary tables from the run records."""
+"""Sphinx directives that make the book's summary tables from the run records, and its handouts."""
 
 from pathlib import Path
 from typing import Any
 
+import nbformat
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
@@ -10,6 +11,7 @@ from tabulate import tabulate
 
 from replicate.claims.reports import as_markdown
 from replicate.claims.verdicts import judge_all
+from replicate.coursework.masters import read_assignments
 from replicate.experiments import CHAPTERS
 from replicate.records import Record, read_records
 from replicate.sources import Edition
@@ -71,6 +73,20 @@ class RunTable(_FromRecords):
         return tabulate(rows, ["Chapter", "Profile", "Data", "Device", "Date", "Minutes"], "github")
 
 
+class Handouts(SphinxDirective):
+    """Links that download the handouts, made afresh from the masters."""
+
+    def run(self) -> list[nodes.Node]:
+        self.env.note_reread()
+        book, links = Path(self.env.srcdir), []
+        (book / "_build/handouts").mkdir(parents=True, exist_ok=True)
+        for assignment in read_assignments(book / "assignments"):
+            name = f"{assignment.name}.ipynb"
+            nbformat.write(assignment.handout, book / "_build/handouts" / name)
+            links.append(f"{{download}}`{name} </_build/handouts/{name}>`")
+        return self.parse_text_to_nodes(", ".join(links))
+
+
 def _link(chapter: str) -> str:
     notebook = CHAPTERS[chapter]
     return f"{{doc}}`{int(notebook[:2])} </notebooks/{notebook}>`"
@@ -87,5 +103,6 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.add_directive("verdict-summary", VerdictSummary)
     app.add_directive("verdict-table", VerdictTable)
     app.add_directive("run-table", RunTable)
+    app.add_directive("handouts", Handouts)
     app.connect("html-page-context", _drop_thebe, priority=900)
     return {"parallel_read_safe": True}

@@ -1,11 +1,10 @@
 """The commands ``replicate fit`` and ``replicate embed``."""
 
-import csv
-import re
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from replicate.plots.thumbnails import sample_map
 from replicate.priors import listed_graph, prior_graph
 from replicate.readers.inputs import aligned, read_input
 from replicate.readers.samples import Samples, TableForm
+from replicate.spreadsheets import write_rows
 
 __all__: list[str] = []
 
@@ -76,15 +76,9 @@ def embed(arguments: Namespace) -> None:
 
 
 def write_points(path: Path, ids: Sequence[str], points: np.ndarray) -> None:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["id", *(f"z{axis + 1}" for axis in range(points.shape[1]))])
-        writer.writerows([as_text(name), *point] for name, point in zip(ids, points, strict=True))
-
-
-def as_text(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if re.match(r"\s*[=+@]|\s*-(?!\d+$)|[\t\r]", cell) else cell
+    header = ["id", *(f"z{axis + 1}" for axis in range(points.shape[1]))]
+    rows = ([name, *point] for name, point in zip(ids, points, strict=True))
+    write_rows(path, chain([header], rows))
 
 
 def _read_for(model: DrLIM | CMC, paths: list[Path], id_column: str | None) -> list[Samples]:

@@ -8,7 +8,7 @@ from replicate.experiments import CHAPTERS, check_profile
 
 __all__: list[str] = []
 
-PARTS = ("_config.yml", "_toc.yml", "book", "notebooks", "data_scripts")
+PARTS = ("_config.yml", "_toc.yml", "book", "notebooks", "data_scripts", "assignments")
 
 
 @dataclass(frozen=True)

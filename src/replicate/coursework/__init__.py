@@ -1,0 +1,3 @@
+"""Handouts and a gradebook. otter-grader makes the handouts, and runs and scores the checks."""
+
+__all__: list[str] = []
