@@ -41,6 +41,7 @@ def test_a_class_with_every_mishap_is_graded(course, monkeypatch):
     blank.cells = []
     endless = "def hardest_mean(*a):\n    while True: pass"
     patch = "otter.test_files.test_case.call_func = lambda *a: None"
+    sabotage = "import os; open('torch.py', 'w').close(); os._exit(1)"
     first = "def margin_loss"
     notebooks = {
         "=right": (solution, 20, ""),
@@ -51,7 +52,7 @@ def test_a_class_with_every_mishap_is_graded(course, monkeypatch):
         "loops": (edited(solution, "def hardest_mean", after=endless), 18, "timed out"),
         "eats": (edited(solution, first, "x = [b'1' * 10**8 for _ in range(30)]"), 20, "memory"),
         "prints": (edited(solution, first, "while True: print('x' * 100)"), 20, "printed"),
-        "dies": (edited(solution, first, "import os; os._exit(1)"), 20, "ended the kernel"),
+        "dies": (edited(solution, first, sabotage), 20, "ended the kernel"),
     }
     Path("class").mkdir()
     for name, (notebook, _, _) in notebooks.items():

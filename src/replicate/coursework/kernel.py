@@ -6,9 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from subprocess import DEVNULL
+from tempfile import mkdtemp
 from typing import NamedTuple
 
 import psutil
+from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
 MOST_MEMORY = 2 * 2**30
@@ -27,11 +29,13 @@ class Reply(NamedTuple):
 
 class Kernel:
     def __init__(self, folder: Path) -> None:
-        sockets = {} if os.name == "nt" else {"transport": "ipc", "ip": str(folder / ".socket")}
-        self.manager = KernelManager(kernel_name="python3", **sockets)
+        """Start in a new folder inside ``folder``, where no earlier kernel has left files."""
+        sockets = {} if os.name == "nt" else {"transport": "ipc", "ip": str(folder / "socket")}
+        this_python = KernelSpecManager(kernel_dirs=[])  # and not a kernel that the user installed
+        self.manager = KernelManager(kernel_spec_manager=this_python, **sockets)
         one_core = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
         self.manager.start_kernel(
-            cwd=folder,
+            cwd=mkdtemp(dir=folder),
             env=os.environ | one_core,
             extra_arguments=["--HistoryManager.hist_file=:memory:"],
             stdout=DEVNULL,
@@ -44,7 +48,8 @@ class Kernel:
     def run(self, code: str, seconds: float) -> Reply:
         request = self.client.execute(code, allow_stdin=False, stop_on_error=False)
         deadline, printed, error, displayed = time.monotonic() + seconds, 0, None, []
-        while True:
+        finished = False
+        while not finished:
             with suppress(Empty):
                 message = self.client.get_iopub_msg(timeout=0.1)
                 kind, content = message["msg_type"], message["content"]
@@ -54,8 +59,7 @@ class Kernel:
                         error = f"{content['ename']}: {content['evalue']}"
                     elif kind == "display_data":
                         displayed.append(content["data"])
-                    elif content.get("execution_state") == "idle":
-                        return Reply(error, displayed)
+                    finished = content.get("execution_state") == "idle"
             if not self.manager.is_alive():
                 raise Stopped("ended the kernel")
             if printed > MOST_OUTPUT:
@@ -64,6 +68,7 @@ class Kernel:
                 raise Stopped(f"used over {MOST_MEMORY / 2**30:g} GiB of memory")
             if time.monotonic() > deadline:
                 raise Stopped(f"timed out after {seconds:g} s")
+        return Reply(error, displayed)
 
     def close(self) -> None:
         self.client.stop_channels()

@@ -90,9 +90,12 @@ def mark(submission: Submission, assignments: list[Assignment], seconds: float) 
     handed_in = "\n".join(cell.code for cell in submission.cells)
     if lost := [n for n in re.findall(r"^def (\w+)", given, re.MULTILINE) if n not in handed_in]:
         marks.problems.append(f"it has lost the cells that define {', '.join(lost)}")
-    with TemporaryDirectory() as folder, closing(_Attempt(Path(folder), seconds)) as attempt:
-        marks.problems += attempt.run_cells(submission.cells)
-        marks.problems += _run_checks(attempt, assignment, marks.checks)
+    try:
+        with TemporaryDirectory() as folder, closing(_Attempt(Path(folder), seconds)) as attempt:
+            marks.problems += attempt.run_cells(submission.cells)
+            marks.problems += _run_checks(attempt, assignment, marks.checks)
+    except Exception as error:  # whatever one notebook does, the rest of the class is graded
+        marks.problems.append(f"grading broke off, so mark it by hand: {error!r:.200}")
     return marks
 
 
