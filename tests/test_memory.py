@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from replicate.losses import info_nce
-from replicate.memory import MemoryBank, NoiseContrastiveLoss, softmax_loss
+from replicate.memory import MemoryBank, NoiseContrastiveLoss, shared_scores, softmax_loss
 
 
 def bank_of(entries):
@@ -49,6 +49,22 @@ def test_the_full_softmax_equals_info_nce_against_the_bank_even_after_an_update(
     bank.update(torch.arange(6), z)
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(*(torch.autograd.grad(each, z) for each in (loss, expected)))
+
+
+def test_shared_negatives_equal_the_obvious_version_and_skip_the_anchors_own_entry():
+    bank, z, rows = MemoryBank(5, 4), torch.randn(3, 4, requires_grad=True), [4, 0, 2]
+    drawn = torch.randint(5, (12,), generator=torch.Generator().manual_seed(1)).tolist()
+    assert set(rows) & set(drawn)
+    expected = 0
+    for anchor, row in zip(z, rows, strict=True):
+        critic = (bank.entries @ anchor / anchor.norm() / 0.2).exp()
+        expected -= (critic[row] / (critic[row] + sum(critic[j] for j in drawn if j != row))).log()
+    expected_gradient = torch.autograd.grad(expected, z)
+    generator = torch.Generator().manual_seed(1)
+    loss = 3 * softmax_loss(shared_scores(bank, z, torch.tensor(rows), 0.2, 12, generator))
+    bank.update(torch.tensor(rows), z)
+    torch.testing.assert_close(loss, expected)
+    torch.testing.assert_close(torch.autograd.grad(loss, z), expected_gradient)
 
 
 def test_nce_equals_the_obvious_version():

@@ -56,6 +56,27 @@ class MemoryBank(nn.Module):
         self.entries[rows] = unit_length(blend)
 
 
+def shared_scores(
+    bank: MemoryBank,
+    anchors: Tensor,
+    rows: Tensor,
+    temperature: float,
+    negatives: int,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Like ``bank.scores``, but all anchors share one draw, so the bank's size costs nothing.
+
+    An anchor's own entry may be drawn. It then scores minus infinity, and counts for nothing.
+    """
+    if negatives < 1:
+        raise ValueError(f"negatives must be at least 1, got {negatives}")
+    drawn = torch.randint(len(bank.entries), (negatives,), generator=generator, device=rows.device)
+    scaled = unit_length(anchors) / temperature  # (n, d)
+    positive = (scaled * bank.entries[rows]).sum(dim=1, keepdim=True)  # (n, 1)
+    others = (scaled @ bank.entries[drawn].T).masked_fill_(rows[:, None] == drawn, -math.inf)
+    return torch.cat([positive, others], dim=1)
+
+
 def softmax_loss(scores: Tensor) -> Tensor:
     """Cross-entropy of picking column 0: the sampled softmax, or with every entry the full one."""
     return (scores.logsumexp(dim=1) - scores[:, 0]).mean()

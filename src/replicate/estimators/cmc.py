@@ -37,7 +37,8 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     aligned arrays, each of rows or of pictures; or one table, with ``view_widths``.
 
     Args:
-        n_negatives: How many to draw from a memory bank. None takes the rest of the batch.
+        n_negatives: How many to draw from a memory bank, for a whole batch to share.
+            None takes the rest of the batch.
         graph: "full" contrasts every pair of views, and "core" the first with each other.
         temperature: Divides the cosine during training.
         view_widths: The number of columns of each view, for views that lie side by side in one

@@ -9,7 +9,7 @@ from torch import Generator, Tensor, nn
 
 from replicate.encoders import mlp
 from replicate.losses.infonce import cosine_scores, matching_loss, multiview_loss, view_pairs
-from replicate.memory import MemoryBank, softmax_loss
+from replicate.memory import MemoryBank, shared_scores, softmax_loss
 
 EMBEDDING = 64
 CANDIDATES = 1024  # the most that the bound chooses among
@@ -45,8 +45,9 @@ class Contrast(nn.Module):
         if not self.negatives:
             return multiview_loss(z, self.graph, self.temperature)
         banks = [bank for bank in self.banks if isinstance(bank, MemoryBank)]
+        draw = (self.temperature, self.negatives, generator)
         losses = [
-            softmax_loss(banks[j].scores(z[i], rows, self.temperature, self.negatives, generator))
+            softmax_loss(shared_scores(banks[j], z[i], rows, *draw))
             for pair in view_pairs(len(z), self.graph)
             for i, j in (pair, pair[::-1])
         ]
