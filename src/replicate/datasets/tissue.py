@@ -37,7 +37,11 @@ def turned(squares: np.ndarray, random: np.random.Generator) -> np.ndarray:
 def restained(squares: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Each square, with each of its stains made stronger or weaker at random."""
     strengths = STRONGEST ** random.uniform(-1, 1, (len(squares), 1, 1, 3))
-    return (255 * color.hed2rgb(color.rgb2hed(squares) * strengths)).round().astype(np.uint8)
+    strengths[..., 1] = 1  # the slide has no eosin
+    amounts = color.rgb2hed(squares)
+    # rgb2hed drops negative amounts, so rebuilding the colours from it would shift every hue.
+    change = color.hed2rgb(amounts * strengths) / color.hed2rgb(amounts)
+    return (squares * change).round().clip(0, 255).astype(np.uint8)
 
 
 def stains(pictures: np.ndarray) -> list[np.ndarray]:
