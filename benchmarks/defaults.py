@@ -99,6 +99,17 @@ def tables(nats: float, seed: int) -> Result:
     return max(nats - 0.5, -0.05) <= score <= nats + 0.05, f"score {score:.3f}"
 
 
+def clusters(samples: int, seed: int) -> Result:
+    """Four clusters in 50 columns of any scale, with the default graph."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(samples + 1000) % 4
+    rows = random.normal(size=(4, 50))[labels] + random.normal(size=(len(labels), 50))
+    rows *= 10 ** random.uniform(-3, 3, 50)
+    seen, unseen = both_maps(rows[:samples], rows[samples:], None, seed)
+    accuracy = knn_accuracy(seen, labels[:samples], unseen, labels[samples:])
+    return accuracy >= 0.95, f"accuracy {accuracy:.3f}"
+
+
 def photographs(seed: int) -> Result:
     """7,000 of STL-10's pictures at 32 pixels to fit, and 3,000 others to test the probe."""
     stl10, random = load_stl10(), np.random.default_rng(seed)
@@ -120,10 +131,11 @@ CASES: dict[str, Callable[[Any], Result]] = {
     **{f"airplane-{n}": partial(airplane, n) for n in (0, 2, 3)},
     "digits-49": partial(digits, (4, 9), False),
     "digits-49-flat": partial(digits, (4, 9), True),
-    **{f"shifts-{a}{b}": partial(shifts, (a, b)) for a, b in ((4, 9), (3, 8), (3, 5))},
+    **{f"shifts-{a}{b}": partial(shifts, (a, b)) for a, b in ((4, 9), (3, 8), (3, 5), (7, 9))},
     "turn-order": partial(turn, False),
     "turn-loop": partial(turn, True),
     **{f"tables-{nats}": partial(tables, nats) for nats in (2, 0)},
+    **{f"clusters-{samples}": partial(clusters, samples) for samples in (40, 300_000)},
     "photographs": photographs,
 }
 
