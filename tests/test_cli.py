@@ -1,10 +1,13 @@
 import json
 
 import pytest
+import torch
 
 from replicate.claims import CLAIMS
 from replicate.cli import experiment_main, main
+from replicate.experiments import CHAPTERS, norb
 from replicate.records import read_record
+from replicate.shortage import shortage_advice
 
 
 @pytest.mark.parametrize(
@@ -79,3 +82,27 @@ def test_the_route_without_jupyter_writes_a_record(book, empty_data):
     assert record.settings["steps"] == 3
     assert record.data["mnist"].origin == "stand-in"
     assert record.measured["force_error"][0] < 1e-6
+
+
+def no_gpu_memory():
+    raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [no_gpu_memory, lambda: torch.empty(2**60, dtype=torch.uint8), lambda: bytearray(2**60)],
+)
+def test_running_out_of_memory_names_the_setting(book, refused, monkeypatch, allocate):
+    monkeypatch.setattr(norb, "measure", lambda run, seed: allocate())
+    assert "lower training_images," in refused("4", entry=experiment_main)
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_every_chapter_has_a_setting_to_lower(chapter):
+    assert "lower ," not in shortage_advice(chapter)
+
+
+def test_a_loss_that_is_not_finite_names_its_step_and_leaves_no_record(book, refused):
+    line = refused("springs", "-p", "peak_rate=1e30", "-p", "ring_steps=50", entry=experiment_main)
+    assert "not finite at step 2" in line
+    assert not list((book / "_build").rglob("*.json"))

@@ -66,10 +66,11 @@ def test_without_publish_nothing_published_changes(small_book):
     ("cell", "status", "message"),
     [
         ("raise ValueError('one\\ntwo')", 2, "ValueError: one two"),
+        ("import torch; torch.empty(2**60, dtype=torch.uint8)", 2, "lower train_each or edges"),
         ("import os; os._exit(1)", 2, "died"),
         (f"import os, time; os.kill({os.getpid()}, 2); time.sleep(5)", 130, "interrupted"),
     ],
-    ids=["raises", "dies", "ctrl-c"],
+    ids=["raises", "memory", "dies", "ctrl-c"],
 )
 def test_a_failure_in_a_later_chapter_publishes_nothing(small_book, capsys, cell, status, message):
     write_notebook(small_book / "notebooks/02_mnist.ipynb", SAVE, cell, "print('never')")

@@ -12,6 +12,7 @@ from replicate.coursework.options import add_commands as add_coursework
 from replicate.experiments import CHAPTERS, PROFILES, check_profile, find_chapter
 from replicate.own_data_options import add_commands as add_own_data
 from replicate.records import Record, read_records, write_record
+from replicate.shortage import is_shortage, shortage_advice
 from replicate.sources import build_folder, last_run, new_book, published
 
 __all__: list[str] = []
@@ -96,8 +97,11 @@ def _dispatch(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
     except (ValueError, OSError, FloatingPointError) as error:
         print("error:", *str(error).split(), file=sys.stderr)
         return 2
-    except MemoryError:
-        print("error: out of memory: use fewer or smaller samples", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        if not is_shortage(type(error).__name__, str(error)):
+            raise
+        chapter = find_chapter(arguments.chapter) if "chapter" in arguments else None
+        print("error:", shortage_advice(chapter), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         advice = ": add --resume to keep the finished trainings" * hasattr(arguments, "resume")
@@ -169,7 +173,9 @@ def _compare(arguments: Namespace) -> int:
 def _experiment(arguments: Namespace) -> None:
     from replicate.claims.reports import as_text
     from replicate.claims.verdicts import judge_chapter
+    from replicate.distributed import process_count
     from replicate.experiments.conduct import open_run, record_run
+    from replicate.experiments.together import train_together
 
     run = open_run(
         arguments.chapter,
@@ -182,6 +188,8 @@ def _experiment(arguments: Namespace) -> None:
     if path.is_dir():
         raise ValueError(f"{path} is a folder: give --out a file name")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if process_count() > 1 and not train_together(run):
+        return
     record = record_run(run)
     write_record(record, path)
     print(f"{as_text(judge_chapter(record))}\nThe record is at {path}")

@@ -10,6 +10,8 @@ from pathlib import Path
 import torch
 from cpuinfo import get_cpu_info
 
+from replicate.distributed import process_count
+
 __all__: list[str] = []
 
 
@@ -22,6 +24,7 @@ def versions() -> dict[str, str]:
 def hardware(device: torch.device) -> str:
     processor = get_cpu_info().get("brand_raw", "CPU")
     cpu = f"{processor} ({platform.machine()}), {torch.get_num_threads()} threads"
+    cpu += f", in each of {process_count()} processes" * (process_count() > 1)
     return f"{torch.cuda.get_device_name(device)}; {cpu}" if device.type == "cuda" else cpu
 
 

@@ -15,6 +15,7 @@ from nbclient.exceptions import DeadKernelError
 
 from replicate.experiments.conduct import open_run
 from replicate.folders import replacing
+from replicate.shortage import is_shortage, shortage_advice
 from replicate.sources import Edition, last_run, own_book, published
 from replicate.workers import in_worker, side_by_side, worker_count
 
@@ -59,7 +60,10 @@ def run_chapter(chapter: str, choices: dict[str, Any], source: Edition, outputs:
         draft = Edition(Path(scratch))
         failed = outputs.root / f"failed-{draft.notebook(chapter).name}"
         parameters = choices | {"record_path": str(draft.record(chapter))}
-        execute(source.notebook(chapter), draft.notebook(chapter), parameters, failed)
+        try:
+            execute(source.notebook(chapter), draft.notebook(chapter), parameters, failed)
+        except MemoryError as error:
+            raise ValueError(shortage_advice(chapter)) from error
         copy_chapters([chapter], draft, outputs)
     return time.perf_counter() - start
 
@@ -90,6 +94,8 @@ def execute(source: Path, target: Path, parameters: Mapping[str, Any], failed: P
     except papermill.PapermillExecutionError as error:
         failed.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(target, failed)
+        if is_shortage(error.ename, error.evalue):
+            raise MemoryError from error
         raise ValueError(f"{source.name}: {error.ename}: {error.evalue} (see {failed})") from error
     except DeadKernelError as error:
         raise ValueError(

@@ -65,6 +65,14 @@ class Run(Generic[S]):
             next(results, None)  # lets the pool finish
         return {name: self.finished[key] for name, key in keys.items()}
 
+    def has(self, stage: Callable[..., Any], *arguments: Any) -> bool:
+        """Whether ``once`` would compute nothing."""
+        return self._recall(_key(stage, arguments))
+
+    def supply(self, result: T, stage: Callable[..., T], *arguments: Any) -> None:
+        """Use ``result`` in place of this stage, in this run only."""
+        self.finished[_key(stage, arguments)] = result
+
     def _recall(self, key: str) -> bool:
         """Whether the stage is finished, in this run or, with ``resume``, in an earlier one."""
         path = _path(key)

@@ -1,0 +1,42 @@
+"""Three steps of CMC in float64. Run by torchrun, it saves what each process saw."""
+
+import sys
+from pathlib import Path
+
+import torch
+
+from replicate.distributed import InStep, process_group
+from replicate.experiments.together import SharedContrastive
+from replicate.experiments.two_views import Recipe
+from replicate.training import Schedule
+
+NEGATIVES = (0, 9)
+
+
+def three_steps(kind, wrap, negatives, batch_statistics=False):
+    torch.manual_seed(0)
+    recipe = Recipe("contrastive", Schedule(3, 1), 8, 16, 4, 0.2, negatives=negatives)
+    model, generator = kind(recipe, 20).double(), torch.Generator().manual_seed(0)
+    model.encoders.train(batch_statistics)
+    for encoder in model.encoders:
+        encoder.register_forward_pre_hook(lambda _, inputs: inputs[0].double())
+    lab, wrapped, seen = torch.randn(20, 3, 24, 24), wrap(model), []
+    optimiser = torch.optim.SGD(model.parameters(), 0.1)
+    for _ in range(3):
+        rows = torch.randperm(20, generator=generator)[:8]
+        optimiser.zero_grad()
+        loss = wrapped.loss(lab[rows], rows, generator)
+        loss.backward()
+        optimiser.step()
+        seen += [loss.detach(), *(weight.grad.clone() for weight in model.parameters())]
+    return seen + [bank.entries for bank in getattr(model, "banks", [])]
+
+
+if __name__ == "__main__":
+    with process_group(torch.device("cpu")):
+        results = {
+            (negatives, statistics): three_steps(SharedContrastive, InStep, negatives, statistics)
+            for negatives in NEGATIVES
+            for statistics in (False, True)
+        }
+        torch.save(results, Path(sys.argv[1]) / f"{torch.distributed.get_rank()}.pt")
