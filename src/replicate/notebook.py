@@ -33,7 +33,7 @@ def start(chapter: str, profile: str, device: str, resume: bool, changes: Mappin
     use_style()
     run = open_run(chapter, profile, device, resume, changes)
     data = ", ".join(f"{name} ({dataset.origin})" for name, dataset in run.data.items())
-    notice = f"Profile `{profile}`, device `{run.device.type}`. Data: {data or 'generated'}."
+    notice = f"Profile `{profile}`, device `{run.device.type}`. Data: {data or 'built in'}."
     if profile == "quick":
         notice += (
             " **This is a quick run, with stand-ins for the real data and short trainings.** It"
