@@ -53,6 +53,14 @@ def test_a_graph_that_has_been_used_is_still_the_same_argument():
     assert len(calls) == 1
 
 
+def test_an_arrays_layout_in_memory_is_no_part_of_the_key():
+    calls.clear()
+    run, part = open_run("springs"), np.arange(24).reshape(4, 6)[:, 1:-1]
+    for same in (part, part.copy(), np.asfortranarray(part)):
+        run.once(counted_stage, same)
+    assert len(calls) == 1
+
+
 def test_changed_code_is_not_resumed(monkeypatch):
     open_run("springs").once(counted_stage, np.arange(9))
     calls.clear()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
 import joblib
+import numpy as np
 import torch
 from scipy import sparse
 
@@ -112,6 +113,8 @@ def _code_of(argument: Any) -> Callable[..., Any] | None:
 
 def _contents_of(argument: Any) -> Any:
     """What an argument means. Its pickle can hold more: a tensor's address, a matrix's flags."""
+    if isinstance(argument, np.ndarray):  # a slice comes back from the cache as a plain array
+        return np.asarray(argument, order="C")
     if sparse.issparse(argument):
         matrix = sparse.csr_array(argument)
         return matrix.shape, matrix.indptr, matrix.indices, matrix.data
