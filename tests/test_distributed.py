@@ -68,6 +68,11 @@ def test_one_process_writes_a_record_of_the_shared_training_and_can_resume(tmp_p
     assert len(list(tmp_path.glob("stages/fit_views-*"))) == 2  # predictive and supervised
 
 
+@pytest.mark.slow
+def test_all_processes_go_on_from_the_first_ones_checkpoint(root, tmp_path):
+    assert torchrun(root / "tests/shared_resume.py", tmp_path).count("resumed for 3 steps") == 2
+
+
 def test_what_cannot_be_shared_is_refused(book, refused, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "3")
     assert "only stl10" in refused("norb", entry=experiment_main)

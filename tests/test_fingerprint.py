@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from replicate.experiments import norb
-from replicate.fingerprint import PACKAGE, fingerprint
+from replicate.fingerprint import PACKAGE, WRAPPERS, fingerprint
 
 
 @pytest.fixture
@@ -27,6 +27,7 @@ def changes_hash(tmp_path):
     [
         ("losses/springs.py", "distance.square() / 2", "distance.square() / 3"),
         ("training.py", "rate.step()", "pass"),
+        ("training.py", "weight_decay=schedule.weight_decay", "eps=1"),  # inside a wrapper
         ("samplers.py", "(i != j)", "(i == j)"),
         ("models.py", "hidden: int = 20", "hidden: int = 21"),
         ("graphs.py", "turn <= azimuth_step", "turn < azimuth_step"),
@@ -54,7 +55,7 @@ def test_other_edits_do_not(changes_hash, file, old, new):
 
 
 def test_hashed_code_imports_only_in_the_way_that_the_hash_follows():
-    unhashed = ("cli.py", "claims")
+    unhashed = ("__init__.py", "cli.py", "claims")
     paths = [p for p in PACKAGE.rglob("*.py") if p.relative_to(PACKAGE).parts[0] not in unhashed]
     for path in paths:
         tree = ast.parse(path.read_bytes())
@@ -65,5 +66,17 @@ def test_hashed_code_imports_only_in_the_way_that_the_hash_follows():
                 assert node.level == 0, path
                 if node.module.startswith("replicate"):
                     folder = PACKAGE.parent.joinpath(*node.module.split("."))
-                    assert node in tree.body, path
+                    assert node in tree.body and node.module != "replicate", path
                     assert not any((folder / f"{a.name}.py").exists() for a in node.names), path
+
+
+def test_only_the_real_wrappers_bear_the_names_that_the_hash_looks_through():
+    trees = [(path.name, ast.parse(path.read_bytes())) for path in PACKAGE.rglob("*.py")]
+    definitions = [
+        (name, node.name)
+        for name, tree in trees
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name in WRAPPERS
+    ]
+    assert len(definitions) == len(WRAPPERS)
+    assert {name for name, _ in definitions} == {"checkpoints.py", "acceleration.py"}

@@ -5,6 +5,8 @@ from itertools import pairwise
 import torch
 from torch import nn
 
+from replicate.acceleration import mixed_precision
+
 __all__: list[str] = []
 
 GRID = 2  # features are the last maps, averaged down to GRID x GRID
@@ -21,7 +23,7 @@ def view_encoder(channels: int, width: int) -> nn.Sequential:
     for (inputs, outputs), stride in zip(sizes, (2, 2, 2, 1), strict=True):
         convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
         layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
-    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return mixed_precision(nn.Sequential(*layers)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def pooled(maps: torch.Tensor) -> torch.Tensor:
@@ -36,4 +38,4 @@ def view_decoder(width: int, channels: int) -> nn.Sequential:
         doubling = nn.ConvTranspose2d(inputs, outputs, 2, stride=2, bias=False)
         layers += [doubling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
     layers += [nn.Conv2d(width, 4 * channels, 3, padding=1), nn.PixelShuffle(2)]
-    return nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return mixed_precision(nn.Sequential(*layers)).to(memory_format=torch.channels_last)  # type: ignore[call-overload]

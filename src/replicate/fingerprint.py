@@ -22,6 +22,8 @@ PLUMBING = {
     "replicate.folders",
     "replicate.progress",
 }
+# On a CPU, what comes out is as if each of these were its first argument, so it is hashed as that.
+WRAPPERS = {"resumable", "kept", "fused", "mixed_precision"}
 IGNORED_FIELDS = {"annotation", "returns", "type_comment", "kind", "ctx"}
 
 
@@ -72,6 +74,8 @@ def _tokens(node: Any, field: str = "") -> Iterator[str]:
     elif isinstance(node, ast.Constant):
         if node.value != "":  # some versions pad f-strings with empty text
             yield f"{field}:{node.value!r}"
+    elif isinstance(node, ast.Call) and getattr(node.func, "id", None) in WRAPPERS:
+        yield from _tokens(node.args[0], field)
     elif isinstance(node, ast.Raise):
         yield "raise"
     elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):

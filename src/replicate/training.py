@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from replicate.acceleration import fused
+from replicate.checkpoints import Training, resumable
 from replicate.progress import progress
 
 __all__ = ["Schedule", "embed", "train"]
@@ -55,10 +57,16 @@ def train(
     torch.manual_seed(seed)
     model = build_model().to(device)
     generator = Generator(device).manual_seed(int(torch.randint(2**62, ())))
-    optimiser = torch.optim.Adam(model.parameters(), weight_decay=schedule.weight_decay)
+    optimiser = fused(torch.optim.Adam(model.parameters(), weight_decay=schedule.weight_decay))
     rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, schedule.peak_rate, schedule.steps)
     losses = torch.zeros(schedule.steps, device=device)
-    for step in progress(schedule.steps, "training"):
+    for step in resumable(
+        progress(schedule.steps, "training"),
+        Training(model, optimiser, rate, generator, losses),
+        watched=after_step is not None,
+        seed=seed,
+        **vars(schedule),
+    ):
         loss = batch_loss(model.train(), generator)
         optimiser.zero_grad()
         loss.backward()

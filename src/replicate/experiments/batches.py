@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
+from replicate.checkpoints import kept
 from replicate.experiments.siamese import Fit
 from replicate.training import Schedule, train
 
@@ -23,7 +24,7 @@ def fit_on_batches(
     """Minimise ``model.loss(samples[rows], rows, generator)``. Samples may be stored as float16."""
     if not 2 <= batch <= len(samples):
         raise ValueError(f"need a batch from 2 to {len(samples)}, got {batch}")
-    on_device, snapshots = samples.to(device), {}
+    on_device, snapshots = samples.to(device), kept({})
 
     def batch_loss(model: Any, generator: Generator) -> Tensor:
         # Every batch is full and has no sample twice, which would be its own negative.

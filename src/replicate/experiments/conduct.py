@@ -9,6 +9,8 @@ from typing import Any, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from replicate.acceleration import fused, mixed_precision
+from replicate.checkpoints import checkpoint_seconds
 from replicate.devices import choose_device
 from replicate.experiments import check_profile, experiment, find_chapter
 from replicate.experiments.run import Run
@@ -29,6 +31,7 @@ def open_run(
     chapter = find_chapter(chapter)
     check_profile(profile)
     chosen = choose_device(device)
+    checkpoint_seconds()
     module = experiment(chapter)
     settings = _changed(module.SETTINGS[profile], changes or {})
     data = {dataset.name: dataset for dataset in module.load(profile)}
@@ -52,7 +55,7 @@ def record_run(run: Run) -> Record:
         measured_once=once,
         settings=_as_json(run.settings),
         data={n: DataSource(origin=d.origin, checksum=d.checksum) for n, d in run.data.items()},
-        code=code_hash(run.chapter),
+        code=code_hash(run.chapter, run.device.type),
         commit=commit(),
         versions=versions(),
         device=run.device.type,
@@ -62,16 +65,17 @@ def record_run(run: Run) -> Record:
     )
 
 
-def code_hash(chapter: str) -> str:
+def code_hash(chapter: str, device: str = "cpu") -> str:
     """The hash of all the code that takes this chapter from data files to measurements."""
     module = experiment(chapter)
     entries = [name for name in ("load", "measure", "measure_once") if hasattr(module, name)]
-    return fingerprint(*(getattr(module, name) for name in entries))
+    on_device = () if device == "cpu" else (fused, mixed_precision)
+    return fingerprint(*(getattr(module, name) for name in entries), *on_device)
 
 
 def staleness(record: Record) -> str | None:
     """Why running the chapter today might not give this record, or None."""
-    if record.code != code_hash(record.chapter):
+    if record.code != code_hash(record.chapter, record.device):
         return "its code has changed"
     check_profile(record.profile)
     if record.settings != _as_json(experiment(record.chapter).SETTINGS[record.profile]):

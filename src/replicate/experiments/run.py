@@ -1,5 +1,6 @@
 """What a chapter's stages share during one run: settings, data, device and finished work."""
 
+import shutil
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ import numpy as np
 import torch
 from scipy import sparse
 
+from replicate.acceleration import fused, mixed_precision
+from replicate.checkpoints import checkpoint_seconds, checkpoints_in
 from replicate.datasets import Dataset
 from replicate.fingerprint import fingerprint
 from replicate.folders import cache_folder, replacing
@@ -45,7 +48,7 @@ class Run(Generic[S]):
         key = _key(stage, arguments)
         if not self._recall(key):
             start = time.perf_counter()
-            result = stage(*arguments)
+            result = _checkpointed(*self._call(key, stage, arguments))
             self._keep(key, result, time.perf_counter() - start)
         return self.finished[key]
 
@@ -53,11 +56,12 @@ class Run(Generic[S]):
         """``once`` for each named tuple of arguments. The cpu profile shares them among cores."""
         keys = {name: _key(stage, arguments) for name, arguments in calls.items()}
         pending = {key: calls[name] for name, key in keys.items()}
-        pending = {key: arguments for key, arguments in pending.items() if not self._recall(key)}
+        pending = {k: self._call(k, stage, a) for k, a in pending.items() if not self._recall(k)}
         if pending:
             shared = self.profile == "cpu" and self.device.type == "cpu"
             start = time.perf_counter()
-            results = side_by_side(stage, pending, worker_count(len(calls)) if shared else 1)
+            workers = worker_count(len(calls)) if shared else 1
+            results = side_by_side(_checkpointed, pending, workers)
             for _ in progress(len(pending), stage.__name__):
                 key, result = next(results)
                 now = time.perf_counter()
@@ -74,6 +78,9 @@ class Run(Generic[S]):
         """Use ``result`` in place of this stage, in this run only."""
         self.finished[_key(stage, arguments)] = result
 
+    def _call(self, key: str, stage: Callable[..., Any], arguments: tuple) -> tuple[Any, ...]:
+        return (_checkpoint_folder(key), self.resume, checkpoint_seconds()), stage, arguments
+
     def _recall(self, key: str) -> bool:
         """Whether the stage is finished, in this run or, with ``resume``, in an earlier one."""
         path = _path(key)
@@ -88,11 +95,17 @@ class Run(Generic[S]):
     def _keep(self, key: str, result: Any, seconds: float) -> None:
         with replacing(_path(key)) as draft:
             joblib.dump((result, seconds), draft)
+        shutil.rmtree(_checkpoint_folder(key), ignore_errors=True)
         self.finished[key] = result
 
 
+def _checkpointed(how: tuple[Path, bool, float], stage: Callable[..., T], arguments: tuple) -> T:
+    with checkpoints_in(*how):
+        return stage(*arguments)
+
+
 def _key(stage: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
-    code = fingerprint(stage, *filter(None, map(_code_of, arguments)))
+    code = fingerprint(stage, fused, mixed_precision, *filter(None, map(_code_of, arguments)))
     contents = tuple(map(_contents_of, arguments))
     digest = joblib.hash((code, contents, str(torch.__version__)), coerce_mmap=True)
     return f"{stage.__name__}-{digest}"
@@ -100,6 +113,10 @@ def _key(stage: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
 
 def _path(key: str) -> Path:
     return cache_folder() / "stages" / f"{key}.joblib"
+
+
+def _checkpoint_folder(key: str) -> Path:
+    return cache_folder() / "checkpoints" / key
 
 
 def _code_of(argument: Any) -> Callable[..., Any] | None:

@@ -10,6 +10,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
+from replicate.checkpoints import kept
 from replicate.losses import contrastive_loss
 from replicate.samplers import Pairs, Sampler, all_pairs, edge_sampler, pair_sampler
 from replicate.training import Schedule, train
@@ -57,7 +58,7 @@ def fit_map(
     """Train a network to map images that the graph joins to nearby points."""
     on_device = torch.as_tensor(images).to(device)
     sample = _sampler(graph, recipe, device)
-    snapshots = {}
+    snapshots = kept({})
 
     def keep_snapshot(step: int, network: nn.Module) -> None:
         if step.bit_count() == 1:
