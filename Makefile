@@ -9,7 +9,7 @@ BIN := .venv/bin
 READY := .venv/ready
 endif
 
-.PHONY: help setup run book data reproduce test lint
+.PHONY: help setup run book data reproduce test lint bench
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
@@ -38,9 +38,13 @@ reproduce: data ## execute on the cpu profile, and compare with the published re
 	$(BIN)/replicate compare
 
 test: setup ## run every test, the notebooks included
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: setup ## ruff on everything, mypy on the source
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: setup ## time the library beside its peers; it needs MNIST
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/speed/run.py $(BENCH)

@@ -1,0 +1,114 @@
+"""A whole step of CMC: its bank, its crops, and how much of the processor it uses."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from losses import BANKS, BATCH, NEGATIVES
+from PIL import Image
+from skimage.color import rgb2lab
+from timing import Row, in_turns
+from torch import Generator, Tensor
+from torch.utils.flop_counter import FlopCounterMode
+
+from replicate.experiments.stl10 import SETTINGS, recipe_for
+from replicate.experiments.two_views import Contrastive, converted
+from replicate.memory import shared_scores, softmax_loss
+from replicate.views import random_crops, rgb_to_lab
+from replicate.views.crops import resample
+
+CHAPTER = replace(SETTINGS["cpu"], batch=BATCH)
+SIDE = 1024  # of the matrices in the large product
+
+
+class SharingNegatives(Contrastive):
+    def bank_loss(self, z: list[Tensor], rows: Tensor, generator: Generator) -> Tensor:
+        draw = (rows, self.recipe.temperature, self.recipe.negatives, generator)
+        scores = [shared_scores(self.banks[1 - view], z[view], *draw) for view in (0, 1)]
+        for bank, embeddings in zip(self.banks, z, strict=True):
+            bank.update(rows, embeddings)
+        return softmax_loss(scores[0]) + softmax_loss(scores[1])
+
+
+def pictures() -> np.ndarray:
+    shape = (BATCH, 3, CHAPTER.stored_size, CHAPTER.stored_size)
+    return np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
+
+
+def training_step(kind: type[Contrastive] = Contrastive, bank: int = 0) -> Callable[[], None]:
+    recipe = recipe_for(replace(CHAPTER, negatives=NEGATIVES if bank else 0), "contrastive")
+    model, lab, generator = kind(recipe, bank), converted(pictures()), Generator()
+    optimiser = torch.optim.Adam(model.parameters())
+
+    def step() -> None:
+        rows = torch.randperm(bank or BATCH)[:BATCH]
+        loss = model.loss(lab.index_select(0, rows % BATCH).float(), rows, generator)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    return step
+
+
+def bank_step(rounds: int) -> Iterator[Row]:
+    sides = {
+        f"A step, bank of {size:,}, {name} negatives": training_step(kind, size)
+        for size in BANKS
+        for name, kind in (("shared", SharingNegatives), ("own", Contrastive))
+    }
+    seconds = in_turns(sides | {"batch": training_step()}, rounds)
+    for work in sides:
+        cost = seconds[work] / seconds["batch"]
+        yield Row(work, "A step with the batch's negatives", cost, "{:.2f}x the time", most=1.2)
+
+
+def one_by_one(images: list[Image.Image], boxes: np.ndarray) -> np.ndarray:
+    """Boxes as ``resample`` takes them, (n, 4), to Lab crops (n, size, size, 3)."""
+    crops, size = [], (CHAPTER.size, CHAPTER.size)
+    for image, (x, y, width, height) in zip(images, boxes, strict=True):
+        corners = (np.array([x - width, y - height, x + width, y + height]) + 1) * image.width / 2
+        crop = image.transform(size, Image.Transform.EXTENT, corners, Image.Resampling.BILINEAR)
+        crops.append(rgb2lab(np.asarray(crop, np.float32) / 255))
+    return np.stack(crops)
+
+
+def check_crops(rgb: Tensor, images: list[Image.Image], boxes: np.ndarray) -> None:
+    ours = rgb_to_lab(resample(rgb, *torch.as_tensor(boxes).float().T, CHAPTER.size))
+    # Pillow rounds each crop to bytes, which moves a colour by about a unit of Lab.
+    np.testing.assert_allclose(ours.permute(0, 2, 3, 1), one_by_one(images, boxes), atol=2)
+
+
+def crops(rounds: int) -> Iterator[Row]:
+    rgb, random, generator = torch.as_tensor(pictures()), np.random.default_rng(0), Generator()
+    images = [Image.fromarray(image.permute(1, 2, 0).numpy()) for image in rgb]
+    boxes = random.uniform([-0.2, -0.2, 0.5, 0.5], [0.2, 0.2, 0.8, 0.8], (BATCH, 4))
+    boxes[::2, 2] *= -1  # flips
+    check_crops(rgb, images, boxes)
+    lab, crop = converted(rgb.numpy()), (CHAPTER.size, CHAPTER.smallest_area, generator)
+    model = Contrastive(recipe_for(CHAPTER, "contrastive"), BATCH)
+    sides = {
+        "peer": lambda: one_by_one(images, boxes),
+        "Crop, flip and Lab": lambda: rgb_to_lab(random_crops(rgb, *crop)),
+        "Crop and flip, from Lab converted once": lambda: random_crops(lab.float(), *crop),
+        "both views": lambda: model.separate_crops(lab.float(), generator),
+        "step": training_step(),
+    }
+    seconds = in_turns(sides, rounds)
+    for work in list(sides)[1:3]:
+        gain = seconds["peer"] / seconds[work]
+        yield Row(work, "Pillow and scikit-image", gain, "{:.1f}x as fast", least=20)
+    share = seconds["both views"] / seconds["step"]
+    yield Row("Both views' crops", "The whole step", share, "{:.0%} of the time", most=0.1)
+
+
+def operations(rounds: int) -> Iterator[Row]:
+    matrix = torch.randn(SIDE, SIDE)
+    sides, counts = {"step": training_step(), "product": lambda: matrix @ matrix}, {}
+    for name, work in sides.items():
+        with FlopCounterMode(display=False) as counter:
+            work()
+        counts[name] = counter.get_total_flops()
+    rate = {name: counts[name] / seconds for name, seconds in in_turns(sides, rounds).items()}
+    share, beside = rate["step"] / rate["product"], f"A product of {SIDE}x{SIDE} matrices"
+    yield Row("A step's float32 operations a second", beside, share, "{:.0%}", least=0.8)

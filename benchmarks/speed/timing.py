@@ -1,0 +1,42 @@
+"""Timing rivals in turns, and one row of the table."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+SHORTEST_TURN = 0.2  # seconds; quicker work is repeated to fill it
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    beside: str
+    ratios: np.ndarray  # one for each round
+    unit: str  # a format for one ratio, and then any words
+    least: float = -math.inf  # the goal for the median: set this or ``most``
+    most: float = math.inf
+
+    def cells(self) -> list[str]:
+        short, median = self.unit.split()[0].format, np.median(self.ratios)
+        spread = f"{short(self.ratios.min())} to {short(self.ratios.max())}"
+        goal = f"≥ {short(self.least)}" if math.isinf(self.most) else f"≤ {short(self.most)}"
+        outcome = "met" if self.least <= median <= self.most else "**missed**"
+        figure = f"{self.unit.format(median)} ({spread})"
+        return [self.work, self.beside, figure, f"{goal}: {outcome}"]
+
+
+def in_turns(sides: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
+    """Each side's seconds for one call, in each round. A round that warms up is left out."""
+    repeats = {name: math.ceil(SHORTEST_TURN / _seconds(work, 1)) for name, work in sides.items()}
+    times = [[_seconds(work, repeats[name]) for name, work in sides.items()] for _ in range(rounds)]
+    return dict(zip(sides, np.transpose(times), strict=True))
+
+
+def _seconds(work: Callable[[], object], repeats: int) -> float:
+    start = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    return (time.perf_counter() - start) / repeats
