@@ -55,7 +55,7 @@ def test_other_edits_do_not(changes_hash, file, old, new):
 
 
 def test_hashed_code_imports_only_in_the_way_that_the_hash_follows():
-    unhashed = ("__init__.py", "cli.py", "claims")
+    unhashed = ("__init__.py", "cli.py", "own_data_options.py", "claims", "coursework")
     paths = [p for p in PACKAGE.rglob("*.py") if p.relative_to(PACKAGE).parts[0] not in unhashed]
     for path in paths:
         tree = ast.parse(path.read_bytes())

@@ -16,6 +16,7 @@ from replicate.experiments import (
     negatives,
     rooms,
     siamese,
+    simclr,
     stl10,
     which_views,
 )
@@ -25,6 +26,7 @@ from replicate.gaussians import GaussianViews
 from replicate.graphs import sequence_graph
 from replicate.losses import contrastive_loss, info_nce, multiview_loss
 from replicate.losses.patches import global_local_loss, same_place_loss
+from replicate.losses.simclr import nt_xent
 from replicate.memory import MemoryBank, NoiseContrastiveLoss, softmax_loss
 from replicate.models import mnist_network
 from replicate.training import Schedule
@@ -62,6 +64,7 @@ TRAININGS = {
     "factors": lambda: factors.decodability("full", factors.Recipe(LONG, 4, 4, 1, 1), 0, META),
     **{name: room(name) for name in ("same_place", "global_local", "whole_image")},
     "segmenter": room("supervised"),
+    "simclr": on_batches(lambda: simclr.SimCLR(VIEWS, 0.5)),
     "patches": on_batches(lambda: which_views.PatchPair(VIEWS, 8)),
 }
 
@@ -136,6 +139,7 @@ def bank_scores(z):
 LOSSES = {
     "springs": lambda z: contrastive_loss(z[0], z[1], z[2, :, 0] > 0, 4.0, "balanced"),
     "info_nce": lambda z: info_nce(z[0], z[1], 0.1),
+    "nt_xent": lambda z: nt_xent(z[0], z[1], 0.1),
     "multiview": lambda z: multiview_loss(list(z), "full", 0.1),
     "same_place": lambda z: same_place_loss(z[:2], z[2:], 0.1),
     "global_local": lambda z: global_local_loss(z[0, :4], z, 0.1),

@@ -12,6 +12,7 @@ CLAIMS = [
         "nats of the oracle critic's.",
         Threshold(("bound_excess", "<=", 0), ("oracle_gap", "<=", 0.25)),
         seeds=3,
+        section="The loss gives a lower bound, with a ceiling",
     ),
     Claim(
         "cmc.mi.ratio",
@@ -25,6 +26,7 @@ CLAIMS = [
             *((f"dot_slope_{nats}", "<=", 1.15) for nats in (2, 4, 6)),
         ),
         seeds=3,
+        section="The best critic is a density ratio",
     ),
     Claim(
         "cmc.mi.processing",
@@ -34,6 +36,7 @@ CLAIMS = [
         "most I(v1; v2), within 4 standard errors.",
         Threshold(("linear_bound_excess", "<=", 0), ("linear_information_excess", "<=", 0)),
         seeds=3,
+        section="Encoders can only lose information",
     ),
     Claim(
         "cmc.stl10.probe",
@@ -42,6 +45,7 @@ CLAIMS = [
         "A linear probe is at least 10 points above that on untrained encoders.",
         Threshold(("probe_gain", ">=", 0.10)),
         seeds=3,
+        section="Contrast beats no training, and beats prediction",
     ),
     Claim(
         "cmc.predictive",
@@ -50,6 +54,7 @@ CLAIMS = [
         "The linear probe is better, with equal data, encoders and steps.",
         Comparison(("probe", "predictive_probe")),
         seeds=3,
+        section="Contrast beats no training, and beats prediction",
     ),
     Claim(
         "cmc.negatives",
@@ -58,6 +63,7 @@ CLAIMS = [
         "4,096 negatives from the bank give a better linear probe than 16.",
         Comparison(("bank4096_probe", "bank16_probe")),
         seeds=3,
+        section="At this scale, more negatives make no difference that we can see",
     ),
     Claim(
         "cmc.nce",
@@ -67,6 +73,7 @@ CLAIMS = [
         "softmax's.",
         Threshold(("nce_gap", ">=", -0.02), ("nce_gap", "<=", 0.02)),
         seeds=3,
+        section="NCE does as well as the softmax",
     ),
     Claim(
         "cmc.views.weights",
@@ -77,6 +84,7 @@ CLAIMS = [
         "graphs.",
         Threshold(("core_correlation", ">=", 0.7), ("full_correlation", ">=", 0.7)),
         seeds=3,
+        section="The information diagram counts the pairs that reward a fact",
     ),
     Claim(
         "cmc.patch",
@@ -86,6 +94,7 @@ CLAIMS = [
         "untrained encoder.",
         Comparison(("core_L_miou", "untrained_L_miou")),
         seeds=3,
+        section="Patch losses get many terms from few images",
     ),
     Claim(
         "cmc.views.more",
@@ -94,6 +103,7 @@ CLAIMS = [
         "On NYU, four views give a higher mIoU from L than one: L against another crop of L.",
         Comparison(("core_L_miou", "one_view_L_miou")),
         seeds=3,
+        section="Each further view improves the features of L",
     ),
     Claim(
         "cmc.views.graphs",
@@ -102,6 +112,7 @@ CLAIMS = [
         "On NYU, the mean mIoU from ab, depth and normals is higher.",
         Comparison(("full_others_miou", "core_others_miou")),
         seeds=3,
+        section="The full graph serves the other views a little better",
     ),
     Claim(
         "cmc.flow",
@@ -111,6 +122,7 @@ CLAIMS = [
         "linear probe from the frame encoder.",
         Comparison(("all_three_probe", "two_frames_probe")),
         seeds=3,
+        section="Flow tells the encoder which part of a frame matters",
     ),
     Claim(
         "cmc.mi.colour",
@@ -120,6 +132,7 @@ CLAIMS = [
         "negative, on condition that every estimate is at least 1 nat under its ceiling.",
         GuardedThreshold(("colour_correlation", "<", 0), guard=("colour_headroom", ">=", 1)),
         seeds=3,
+        section="Splits that share less give better features",
     ),
     Claim(
         "cmc.mi.distance",
@@ -129,16 +142,21 @@ CLAIMS = [
         "than the nearest and than the farthest.",
         Comparison(("middle_probe", "nearest_probe"), ("middle_probe", "farthest_probe")),
         seeds=3,
+        section="Near patches teach least, but we find no clear peak",
+    ),
+    Claim(
+        "cmc.simclr",
+        "simclr",
+        "CMC gives better features than SimCLR. Summaries say so; the paper does not.",
+        "On STL-10, the linear probe is better, with equal parameters, steps and tuning effort.",
+        Comparison(("cmc_probe", "simclr_probe")),
+        seeds=3,
+        section="RESULTHEADING",
     ),
 ]
 
 # Claims that this edition does not test: the id, the statement, and why not.
 UNTESTED = [
-    (
-        "cmc.simclr",
-        "CMC gives better features than SimCLR, as summaries of the paper say.",
-        "This edition has no experiment for it.",
-    ),
     (
         "cmc.imagenet",
         "A linear probe on ImageNet reaches 42.6% with AlexNet and 66.2% with ResNet-50.",

@@ -96,3 +96,4 @@ class Claim:
     criterion: str  # in words, for the reader
     test: Threshold | Comparison | None  # None: the book cannot run it, and `criterion` says why
     seeds: int = 5  # the fewest that may decide it
+    section: str = ""  # the heading under which its chapter tests it

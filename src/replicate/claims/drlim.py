@@ -12,6 +12,7 @@ CLAIMS = [
         "Without the repulsive term, the map collapses to a point.",
         "The embedding's RMS radius without repulsion is under 1% of that with it.",
         Threshold(("radius_ratio", "<", 0.01)),
+        section="Without repulsion, the map collapses",
     ),
     Claim(
         "drlim.springs",
@@ -21,6 +22,7 @@ CLAIMS = [
         "free points falls under 1e-3 of its start.",
         Threshold(("force_error", "<=", 1e-6), ("force_left", "<", 1e-3)),
         seeds=1,
+        section="Free points settle where the forces cancel",
     ),
     Claim(
         "drlim.mnist.regions",
@@ -28,6 +30,7 @@ CLAIMS = [
         "4s and 9s fall into two regions, though no label is used.",
         "15-NN digit accuracy is at least 0.90.",
         Threshold(("accuracy", ">=", 0.90)),
+        section="Unseen digits fall into two regions, ordered by slant",
     ),
     Claim(
         "drlim.mnist.slant",
@@ -35,6 +38,7 @@ CLAIMS = [
         "The map is ordered by slant.",
         "15-NN regression of slant has an R² of at least 0.70.",
         Threshold(("slant_r2", ">=", 0.70)),
+        section="Unseen digits fall into two regions, ordered by slant",
     ),
     Claim(
         "drlim.mnist.even",
@@ -42,6 +46,7 @@ CLAIMS = [
         "The map is covered more evenly than LLE's.",
         "The distance to the 5th nearest point has a lower coefficient of variation than LLE's.",
         Comparison(("lle_unevenness", "unevenness")),
+        section="LLE separates the digits better, but less evenly",
     ),
     Claim(
         "drlim.mnist.unseen",
@@ -50,6 +55,7 @@ CLAIMS = [
         "15-NN accuracy on test points is at least 0.90, and at most 0.03 under the "
         "leave-one-out accuracy on training points.",
         Threshold(("accuracy", ">=", 0.90), ("accuracy_drop", "<=", 0.03)),
+        section="Unseen digits fall into two regions, ordered by slant",
     ),
     Claim(
         "drlim.shift.clusters",
@@ -57,6 +63,7 @@ CLAIMS = [
         "With neighbours from pixel space, shifted digits form one cluster per shift.",
         "15-NN shift accuracy is at least 0.95.",
         Threshold(("pixel_shift_accuracy", ">=", 0.95)),
+        section="With pixel neighbours, each shift gets its own cluster",
     ),
     Claim(
         "drlim.shift.lle",
@@ -66,6 +73,7 @@ CLAIMS = [
         "that of DrLIM with the prior graph.",
         Threshold(("lle_shift_accuracy", ">=", 0.95), ("lle_digit_deficit", ">=", 0.10)),
         seeds=1,
+        section="LLE on that graph bunches the points, but keeps an order among digits",
     ),
     Claim(
         "drlim.shift.invariant",
@@ -78,6 +86,7 @@ CLAIMS = [
             ("prior_shift_variance", "<=", 0.01),
             ("prior_digit_accuracy", ">=", 0.90),
         ),
+        section="With that graph, the map ignores shifts",
     ),
     Claim(
         "drlim.norb.cylinder",
@@ -86,6 +95,7 @@ CLAIMS = [
         "Linear read-outs give the azimuth with a median error of at most 5 degrees, and the "
         "elevation with an R² of at least 0.97.",
         Threshold(("azimuth_error", "<=", 5), ("elevation_r2", ">=", 0.97)),
+        section="A small network finds the cylinder",
     ),
     Claim(
         "drlim.norb.lighting",
@@ -93,6 +103,7 @@ CLAIMS = [
         "The cylinder ignores the lighting.",
         "The variance among one pose's lightings is at most 1% of the total.",
         Threshold(("lighting_variance", "<=", 0.01)),
+        section="A small network finds the cylinder",
     ),
     Claim(
         "drlim.norb.weights",
@@ -101,6 +112,7 @@ CLAIMS = [
         "The mean absolute first-layer weight is at least twice as high where the airplane ever "
         "appears as on the background.",
         Threshold(("weight_ratio", ">=", 2)),
+        section="The hidden units look at the airplane, if weights decay",
     ),
     Claim(
         "drlim.norb.lle",
@@ -109,5 +121,6 @@ CLAIMS = [
         "LLE has at least 10 times DrLIM's lighting variance, or 3 times its azimuth error.",
         Threshold(("lle_lighting_ratio", ">=", 10), ("lle_azimuth_ratio", ">=", 3), either=True),
         seeds=1,
+        section="LLE cannot use the same graph as well",
     ),
 ]

@@ -20,6 +20,7 @@ CHAPTERS = {  # the module's name, and the notebook's
     "many_views": "08_many_views",
     "which_views": "09_which_views",
     "your_data": "10_your_data",
+    "simclr": "11_simclr",
 }
 
 
