@@ -1,6 +1,9 @@
 title: replicate
 author: the replicate contributors
 copyright: "2026"
+repository:
+  url: ""  # the book's address on GitHub: it turns on the Colab and source buttons
+  branch: main
 only_build_toc_files: true
 exclude_patterns: [_build, .venv, assignments, "**.ipynb_checkpoints"]
 execute:
@@ -10,11 +13,25 @@ parse:
   myst_enable_extensions: [colon_fence, dollarmath]
 html:
   home_page_in_navbar: true
+  extra_footer: The prose and figures are under CC BY 4.0, and the code under the MIT licence. Pictures from data sets keep their makers' terms.
 sphinx:
   extra_extensions:
     - sphinx-mathjax-offline
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
     - replicate.directives
   config:
+    autodoc_default_options:
+      members: true
+      undoc-members: true
+      exclude-members: model_config, set_fit_request, set_transform_request, set_score_request
+    autodoc_member_order: bysource
+    autodoc_typehints_format: short
+    add_module_names: false
+    python_use_unqualified_type_names: true
+    maximum_signature_line_length: 80
+    nitpick_ignore_regex: [["py:.*", ".*"]]  # other libraries' types, which we cannot link offline
+    html_show_search_summary: false  # it fetches pages, which a browser forbids in a folder
     bibtex_reference_style: author_year
     html_static_path: [book/static]
     html_css_files: [book.css]

@@ -16,10 +16,11 @@ parts:
       - file: notebooks/07_negatives
       - file: notebooks/08_many_views
       - file: notebooks/09_which_views
-  - caption: Using the methods
+  - caption: Beyond the papers
     numbered: 1
     chapters:
       - file: notebooks/10_your_data
+      - file: notebooks/11_simclr
   - caption: Teaching
     chapters:
       - file: book/instructors
@@ -27,5 +28,17 @@ parts:
     chapters:
       - file: book/claims
       - file: book/method
+      - file: book/runs
       - file: book/data
+      - file: book/speed
+  - caption: Reference
+    chapters:
+      - file: book/notation
+      - file: book/reference/index
+        sections:
+          - file: book/reference/estimators
+          - file: book/reference/losses
+          - file: book/reference/training
+          - file: book/reference/scores
+          - file: book/reference/book
       - file: book/bibliography

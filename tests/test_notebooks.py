@@ -61,8 +61,14 @@ def test_the_quick_book_builds_and_says_what_it_is(quick):
         assert ("<strong>not judged</strong>" in page) == has_claims
 
 
-def test_the_published_book_builds_and_a_warning_stops_it(book, refused):
+def test_the_published_book_builds_with_an_address_and_a_warning_stops_it(book, refused):
+    address, config = "https://github.com/example/example", book / "_config.yml"
+    config.write_text(re.sub(r"(?m)^  url: .*", f"  url: {address}", config.read_text()))
     assert main(["book"]) == 0
+    chapter = (book / "_build/html/notebooks/01_springs.html").read_text()
+    assert "google.com/github/example/example/blob/main/notebooks/01_springs.ipynb" in chapter
+    assert f"{address}/blob/main/notebooks/01_springs.ipynb" in chapter
+    assert f"git+{address}" in chapter
     claims = book / "_build/html/book/claims.html"
     assert "drlim.norb.cylinder" in claims.read_text()
     built = [path for path in (book / "_build/html").rglob("*.ipynb") if path.stem[0].isalpha()]

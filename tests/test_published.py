@@ -1,6 +1,7 @@
 """The published edition, as committed."""
 
 import re
+from collections import Counter
 
 import nbformat
 import pytest
@@ -12,6 +13,7 @@ from replicate.experiments import CHAPTERS, norb, siamese
 from replicate.experiments.conduct import open_run, staleness
 from replicate.losses import contrastive_loss
 from replicate.records import read_record, read_records
+from replicate.runner import export_cover
 from replicate.sources import Edition
 
 # How far another processor may move seed 0. Each is about the spread between seeds.
@@ -67,8 +69,47 @@ def test_the_readme_repeats_the_published_verdicts(edition):
     stated = re.findall(
         r"^\| `([\w.]+)` \| ([a-z ]+) \|", (edition.root / "README.md").read_text(), re.M
     )
-    findings = judge_all(read_records(edition.results))
-    assert dict(stated) == {f.claim.id: f.verdict for f in findings if f.claim.test}
+    verdicts = {f.claim.id: f.verdict for f in judge_all(read_records(edition.results))}
+    setbacks = {name for name, v in verdicts.items() if v in ("not replicated", "inconclusive")}
+    assert dict(stated).items() <= verdicts.items()
+    assert setbacks <= dict(stated).keys()
+    for verdict, count in Counter(verdicts.values()).items():
+        assert f"{count} {verdict}" in (edition.root / "README.md").read_text()
+
+
+def test_each_claim_names_a_heading_of_its_chapter(edition):
+    for claim in (claim for claim in CLAIMS if claim.test):
+        cells = nbformat.read(edition.notebook(claim.chapter), 4).cells
+        assert any(f"## {claim.section}" in cell.source.splitlines() for cell in cells), claim.id
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_a_listing_shows_todays_source(edition, chapter):
+    library = "".join(path.read_text() for path in (edition.root / "src").rglob("*.py"))
+    cells = nbformat.read(edition.notebook(chapter), 4).cells
+    listings = [cell.outputs[0].data for cell in cells if "show_source(" in cell.source]
+    assert listings
+    for listing in listings:
+        for definition in (
+            listing["text/markdown"].strip("`").removeprefix("python\n").split("\n\n\n")
+        ):
+            assert definition in library
+
+
+def test_the_cover_is_chapter_4s_picture(edition, book):
+    Edition(book).cover.unlink()
+    export_cover(["norb"], Edition(book))
+    assert Edition(book).cover.read_bytes() == edition.cover.read_bytes()
+
+
+def test_the_reference_pages_cover_every_public_module(root):
+    pages = "".join(page.read_text() for page in (root / "book/reference").glob("*.md"))
+    public = {
+        ".".join(path.relative_to(root / "src").with_suffix("").parts).removesuffix(".__init__")
+        for path in (root / "src").rglob("*.py")
+        if re.search(r"^__all__ = ", path.read_text(), re.M)
+    }
+    assert set(re.findall(r"automodule:: (\S+)", pages)) == public - {"replicate"}
 
 
 def retrain_norb(edition):

@@ -64,6 +64,11 @@ def quote(**numbers: float) -> None:
         glue(name, float(number), display=False)
 
 
+def show_interactive(picture: Figure, scenes: str) -> None:
+    """Show the picture. The book's pages put these scenes, with their controls, in its place."""
+    display(picture, metadata={"interactive": scenes})
+
+
 def show_source(*definitions: Any) -> None:
     """Show the code that really runs."""
     source = "\n\n".join(inspect.getsource(definition) for definition in definitions)

@@ -1,5 +1,6 @@
 """Executing chapters with papermill, and publishing them."""
 
+import base64
 import shutil
 import sys
 import time
@@ -50,6 +51,7 @@ def run_chapters(
         print(f"{chapter}: done in {seconds:.0f} s", flush=True)
     if publish:
         copy_chapters(chapters, outputs, published())
+        export_cover(chapters, published())
     return published() if publish else outputs
 
 
@@ -128,3 +130,12 @@ def copy_chapters(chapters: Sequence[str], source: Edition, target: Edition) -> 
             for path_in in (Edition.notebook, Edition.record):
                 draft = renames.enter_context(replacing(path_in(target, chapter)))
                 shutil.copyfile(path_in(source, chapter), draft)
+
+
+def export_cover(chapters: Sequence[str], edition: Edition) -> None:
+    """Save the picture of the cell tagged ``cover``, for the front page and the README."""
+    for chapter in chapters:
+        for cell in nbformat.read(edition.notebook(chapter), 4).cells:
+            if "cover" in cell.metadata.get("tags", []):
+                with replacing(edition.cover) as draft:
+                    draft.write_bytes(base64.b64decode(cell.outputs[-1].data["image/png"]))

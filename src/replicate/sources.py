@@ -21,6 +21,10 @@ class Edition:
     def results(self) -> Path:
         return self.root / "book" / "results"
 
+    @property
+    def cover(self) -> Path:
+        return self.root / "book" / "static" / "cover.png"
+
     def notebook(self, chapter: str) -> Path:
         return self.root / "notebooks" / f"{CHAPTERS[chapter]}.ipynb"
 

@@ -59,6 +59,20 @@ def bound_against_truth(
     return figure
 
 
+def bound_against_negatives(nats: Sequence[int], bounds: Mapping[int, Sequence[float]]) -> Figure:
+    """For each number of candidates, the bound at each true information."""
+    figure, (ax,) = panels(height=3.6, width=7)
+    negatives = [candidates - 1 for candidates in bounds]
+    for truth, line, marker in zip(
+        nats, np.transpose(list(bounds.values())), "osD^vP", strict=True
+    ):
+        ax.plot(negatives, line, marker=marker, markersize=4, label=f"truth: {truth} nats")
+    ax.plot(negatives, np.log(list(bounds)), ":", color=GREY, label="ceiling")
+    ax.set(xlabel="negatives, $k$", ylabel="bound (nats)", xscale="log")
+    figure.legend(loc="outside right center")
+    return figure
+
+
 def processing(
     widths: Sequence[int], bound: Sequence[float], kept: Sequence[float], nats: float
 ) -> Figure:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
-from replicate.plots.style import COLOURS, panels
+from replicate.plots.style import COLOURS, COORDINATES, panels
 
 
 def class_maps(
@@ -91,7 +91,7 @@ def _by_class(ax: Axes, points: np.ndarray, classes: np.ndarray, size: float) ->
 
 def _scatter(ax: Axes, points: np.ndarray, colours: np.ndarray, **style: Any) -> PathCollection:
     order = np.random.default_rng(0).permutation(len(points))  # so that no class is drawn on top
-    ax.set(xlabel="$z_1$", ylabel="$z_2$")
+    ax.set(xlabel=COORDINATES[0], ylabel=COORDINATES[1])
     ax.set_aspect("equal", adjustable="datalim")
     ax.locator_params(nbins=4)
     return ax.scatter(points[order, 0], points[order, 1], c=colours[order], linewidths=0, **style)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from replicate.losses import attraction, repulsion
-from replicate.plots.style import BLUE, GREY, RED, panels
+from replicate.plots.style import BLUE, COORDINATES, GREY, RED, panels
 
 
 def loss_terms(margin: float) -> Figure:
@@ -54,8 +54,8 @@ def forces_on_a_point(
                 head_width=0.08,
                 length_includes_head=True,
             )
-        ax.set(title=title, aspect="equal", xlabel="$z_1$")
-    axes[0].set_ylabel("$z_2$")
+        ax.set(title=title, aspect="equal", xlabel=COORDINATES[0])
+    axes[0].set_ylabel(COORDINATES[1])
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return figure
 
@@ -68,8 +68,8 @@ def settling(path: np.ndarray, steps: Sequence[int]) -> Figure:
         ax.plot(*np.vstack([points, points[:1]]).T, color=GREY, linewidth=0.8, zorder=1)
         order = np.arange(len(points)) / len(points)
         ax.scatter(*points.T, c=order, cmap="twilight", s=18, edgecolor=GREY, linewidth=0.4)
-        ax.set(title=f"step {step}", aspect="equal", xlabel="$z_1$")
-    axes[0].set_ylabel("$z_2$")
+        ax.set(title=f"step {step}", aspect="equal", xlabel=COORDINATES[0])
+    axes[0].set_ylabel(COORDINATES[1])
     return figure
 
 

@@ -21,6 +21,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 )
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
 GREY = "#666666"
+COORDINATES = ("first coordinate", "second coordinate")
 WIDTH = 8.0  # inches: the text column
 
 

@@ -6,7 +6,7 @@ from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from matplotlib.patches import Patch
 from sklearn.decomposition import PCA
 
-from replicate.plots.style import COLOURS, GREY, panels
+from replicate.plots.style import COLOURS, COORDINATES, GREY, panels
 
 GROUP_COLOURS = (*COLOURS, "#F0E442", "#000000", "#882255", GREY)
 CELLS = 12  # thumbnails along the map's longer side
@@ -23,7 +23,7 @@ def sample_map(
     Points of more than two dimensions are drawn on their first two principal components.
     Up to ten groups get a colour each.
     """
-    labels = ["$z_1$", "$z_2$"]
+    labels = list(COORDINATES)
     if points.shape[1] == 1:
         points, labels[1] = np.column_stack([points, np.arange(len(points))]), "sample"
     elif points.shape[1] > 2:

@@ -1,0 +1,3 @@
+"""Figures to play with. ``book/static/interactive.js`` draws them, with plotly."""
+
+__all__: list[str] = []

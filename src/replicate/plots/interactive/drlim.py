@@ -1,0 +1,85 @@
+"""The ring of springs, the map of digits and the cylinder."""
+
+import base64
+import io
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image
+
+from replicate.experiments.norb import Poses
+from replicate.plots.cylinder import SCALES, upright
+from replicate.plots.interactive.scenes import Control, Spec, colour_scale, plane, scenes
+from replicate.plots.style import BLUE, COLOURS, COORDINATES, GREY, ORANGE
+
+OUTLINE = {"color": GREY, "width": 0.7}
+
+
+def settling_rings(paths: Mapping[float, np.ndarray]) -> str:
+    """For each margin, the ring's points at every step, (steps + 1, n, 2)."""
+    margins, last = list(paths), len(next(iter(paths.values()))) - 1
+    steps = [0, *np.unique(np.geomspace(1, last, 32).round().astype(int))]
+    everywhere = np.concatenate([path[steps] for path in paths.values()]).reshape(-1, 2)
+    span = np.c_[everywhere.min(axis=0) - 0.3, everywhere.max(axis=0) + 0.3].tolist()
+
+    def scene(margin: int, moment: int) -> Spec:
+        points = paths[margins[margin]][steps[moment]]
+        (x, y), radius = points[0].tolist(), margins[margin]
+        loop, order = np.vstack([points, points[:1]]), np.arange(len(points))
+        colours = {"color": order, "colorscale": colour_scale("twilight"), "cmax": len(points)}
+        ties = {"mode": "lines", "x": loop[:, 0], "y": loop[:, 1], "line": OUTLINE}
+        dots = {"mode": "markers", "x": points[:, 0], "y": points[:, 1]}
+        dots["marker"] = colours | {"cmin": 0, "size": 9, "line": OUTLINE}
+        reach = {"type": "circle", "line": {"dash": "dot", "color": GREY, "width": 1}}
+        reach |= {"x0": x - radius, "x1": x + radius, "y0": y - radius, "y1": y + radius}
+        layout = plane(*COORDINATES, span) | {"showlegend": False, "hovermode": False}
+        return {"data": [ties, dots], "layout": layout | {"shapes": [reach]}}
+
+    margin = Control("Margin", [f"{m:g}" for m in margins], "slider", len(margins) // 2)
+    return scenes([margin, Control("Step", [f"{step:,}" for step in steps], "player")], scene)
+
+
+def forming_map(maps: Mapping[int, np.ndarray], labels: np.ndarray, pictures: np.ndarray) -> str:
+    """For each step, the points (n, 2) of these pictures (n, h, w), which run from 0 to 1."""
+    steps = list(maps)
+
+    def scene(moment: int) -> Spec:
+        traces = []
+        looks = ({"color": BLUE}, {"color": ORANGE, "symbol": "triangle-up"})
+        for digit, look in zip(np.unique(labels), looks, strict=True):
+            rows = np.flatnonzero(labels == digit)
+            x, y = maps[steps[moment]][rows].T
+            trace = {"mode": "markers", "name": f"digit {digit}", "hoverinfo": "none"}
+            traces.append(trace | {"x": x, "y": y, "customdata": rows, "marker": look})
+        return {"data": traces, "layout": plane(*COORDINATES) | {"hovermode": "closest"}}
+
+    control = Control("Step", [f"{step:,}" for step in steps], "player")
+    return scenes([control], scene, pictures=_strip(pictures))
+
+
+def _strip(pictures: np.ndarray) -> Spec:
+    """All the pictures in one column, dark on white, in 16 shades."""
+    column, file = np.uint8(255 * (1 - pictures.reshape(-1, pictures.shape[2]))), io.BytesIO()
+    Image.fromarray(column).quantize(16).save(file, "PNG", optimize=True)
+    address = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return {"address": address, "side": pictures.shape[1]}
+
+
+def turning_cylinder(points: np.ndarray, poses: Poses) -> str:
+    names, (x, y, z) = list(SCALES), upright(points, poses.elevation).T
+    bands = [((n + edge) / 6, colour) for n, colour in enumerate(COLOURS) for edge in (0, 1)]
+    conditions = zip(poses.azimuth, poses.elevation, poses.lighting, strict=True)
+    texts = [f"azimuth {a:g}°, elevation {e:g}°, lighting {n}" for a, e, n in conditions]
+
+    def scene(choice: int) -> Spec:
+        colours, norm, label = SCALES[names[choice]]
+        bar = {"title": {"text": label, "side": "top"}, "orientation": "h", "thickness": 12}
+        marker = {"color": getattr(poses, names[choice]), "cmin": norm.vmin, "cmax": norm.vmax}
+        marker["colorscale"] = colour_scale(colours) if isinstance(colours, str) else bands
+        marker |= {"size": 5, "line": OUTLINE, "colorbar": bar | {"len": 0.7}}
+        trace = {"type": "scatter3d", "mode": "markers", "hoverinfo": "text", "text": texts}
+        space = {"aspectmode": "data", "camera": {"eye": {"x": 1.5, "y": 1.5, "z": 1.2}}}
+        layout = {"scene": space, "uirevision": 1, "margin": dict.fromkeys("lrtb", 0)}
+        return {"data": [trace | {"x": x, "y": y, "z": z, "marker": marker}], "layout": layout}
+
+    return scenes([Control("Colour by", names, "choice", 0)], scene)

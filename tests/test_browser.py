@@ -1,0 +1,265 @@
+"""The published edition in Chromium, from a folder and from a server's sub-path."""
+
+import re
+import shutil
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urldefrag
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from replicate.claims import CLAIMS
+from replicate.cli import main
+from replicate.experiments import CHAPTERS
+from replicate.records import read_records
+from replicate.sources import copy_sources
+
+pytestmark = pytest.mark.slow
+
+SOURCE = Path(__file__).parents[1]
+PAGES = re.findall(r"(?:root|file): (\S+)", (SOURCE / "_toc.yml").read_text())
+PHONE = {"width": 390, "height": 800}
+FLAGS = ["--disable-background-networking", "--enable-unsafe-swiftshader"]  # WebGL with no GPU
+
+
+class QuietHandler(SimpleHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def site(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("my book")
+    copy_sources(SOURCE, folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert main(["book"]) == 0
+    return folder / "_build/html"
+
+
+@pytest.fixture(scope="module")
+def addresses(site):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=site.parents[1]))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    sub_path = f"http://127.0.0.1:{server.server_port}/_build/html/"
+    yield {"folder": f"{site.as_uri()}/", "server": sub_path}
+    server.shutdown()
+
+
+@pytest.fixture
+def visit(browser, addresses):
+    """Open a page. Its ``faults`` list each error, and each request that would leave the book."""
+    context = browser.new_context()
+
+    def open_page(name, place="folder", size=None):
+        base, page = addresses[place], context.new_page()
+        page.faults, page.fetched = [], set()
+
+        def check(route):
+            page.fetched.add(route.request.url)
+            if route.request.url.startswith(base):
+                return route.continue_()
+            page.faults.append(f"left the book: {route.request.url}")
+            route.abort()
+
+        page.route("**/*", check)
+        page.on("pageerror", lambda error: page.faults.append(str(error)))
+        page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
+        if size:
+            page.set_viewport_size(size)
+        page.goto(f"{base}{name}.html")
+        page.evaluate("async () => { await window.MathJax?.startup?.promise }")
+        expect(page.locator(".is-playable")).to_have_count(
+            page.locator("script.interactive").count(), timeout=60_000
+        )
+        return page
+
+    yield open_page
+    context.close()
+
+
+def on_disk(address):
+    return Path(unquote(urldefrag(address).url.removeprefix("file://").split("?")[0]))
+
+
+def dead_links(page, site):
+    links = set(page.eval_on_selector_all("a[href]", "links => links.map(a => a.href)"))
+    dead = []
+    for link in (link for link in links if link.startswith("file:")):
+        path, anchor = on_disk(link), unquote(urldefrag(link).fragment)
+        exists = path.is_file() and path.is_relative_to(site)
+        if not exists or (anchor and f'id="{anchor}"' not in path.read_text()):
+            dead.append(link)
+    return dead
+
+
+def overflow(page):
+    """What sticks out of the screen, unless it lies in a box of its own that scrolls."""
+    return page.evaluate("""() => {
+        const scrolls = (node) => node.tagName !== "ARTICLE" &&
+            (/auto|scroll/.test(getComputedStyle(node).overflowX) || scrolls(node.parentElement));
+        const wide = [...document.querySelectorAll("article.bd-article *")].filter((node) =>
+            node.getBoundingClientRect().right > innerWidth + 1 && !scrolls(node.parentElement) &&
+            !node.closest("mjx-assistive-mml, .js-plotly-tester, svg"));
+        if (document.documentElement.scrollWidth > innerWidth) wide.push(document.body);
+        return wide.map((node) => node.outerHTML.slice(0, 100));
+    }""")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_works_from_a_folder_on_a_phone(visit, site, name):
+    page = visit(name, size=PHONE)
+    assert dead_links(page, site) == []
+    assert overflow(page) == []
+    assert page.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0
+    assert page.locator("article img:not([alt]), article img[alt$='.png']").count() == 0
+    assert page.locator("article figure:not(:has(figcaption))").count() == 0
+    prose = page.locator("article.bd-article").inner_text()
+    assert not re.search(r"\{(glue|doc|cite)|\$\$|<Figure", prose)
+    own = [on_disk(address) for address in page.fetched if "/_static/" not in address]
+    assert 0 < sum(path.stat().st_size for path in own) <= 3_000_000
+    assert page.faults == []
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_loads_under_a_sub_path(visit, name):
+    page = visit(name, "server")
+    expect(page.locator("article h1").first).to_be_visible()
+    assert page.faults == []
+
+
+def test_those_checks_can_fail(visit, site):
+    page = visit("book/notation", size=PHONE)
+    page.locator("article.bd-article").evaluate("""article => article.insertAdjacentHTML(
+        "beforeend", `<p style="width: 500px"><a href="nowhere.html"></a>
+        <a href="claims.html#nothing"></a></p>`)""")
+    with page.expect_console_message():
+        page.evaluate("console.error('broken')")
+    assert len(dead_links(page, site)) == 2
+    assert overflow(page)
+    assert page.faults == ["broken"]
+
+
+def test_equations_render(visit):
+    equations = visit("notebooks/05_infonce").locator("div.math mjx-container")
+    assert equations.count() >= 8
+    assert equations.first.bounding_box()["height"] > 10
+
+
+@pytest.mark.parametrize("place", ["folder", "server"])
+def test_search_finds_a_chapter(visit, place):
+    page = visit("search", place)
+    page.goto(f"{page.url}?q=azimuth")
+    expect(page.locator("#search-results a", has_text="The NORB cylinder").first).to_be_visible()
+    assert page.faults == []
+
+
+def test_the_front_page_fits_one_screen(visit):
+    page = visit("book/index", size={"width": 1440, "height": 900})
+    last = page.locator(".sd-card").last.bounding_box()
+    assert last["y"] + last["height"] <= 900
+
+
+def test_each_claim_shows_every_seed_and_links_to_its_section(visit):
+    page, records = visit("book/claims"), read_records(SOURCE / "book/results")
+    for claim in (claim for claim in CLAIMS if claim.test):
+        card = page.locator(f"#{claim.id.replace('.', '-')}")
+        for name in claim.test.names:
+            values = ", ".join(f"{value:.3g}" for value in records[claim.chapter].values(name))
+            assert f"{name} {values}" in card.inner_text()
+        link = card.get_by_role("link", name=claim.section).get_attribute("href")
+        assert f"{CHAPTERS[claim.chapter]}.html#" in link
+
+
+def drawn(page, expression):
+    return page.locator(".playable .chart").evaluate(f"chart => {expression}")
+
+
+def test_the_ring_grows_with_the_margin_and_plays(visit):
+    page, width = visit("notebooks/01_springs"), "Math.max(...x) - Math.min(...x)"
+    widths = []
+    for place in ("0", "2", "6"):
+        page.get_by_label("Margin", exact=True).fill(place)
+        widths.append(drawn(page, f"(x => {width})(chart.data[1].x)"))
+    assert widths[0] < 0.01 < widths[1] < widths[2] / 2
+    page.get_by_role("button", name="Play").click()
+    expect(page.get_by_label("Step", exact=True)).to_have_value("2")
+    assert drawn(page, f"(x => {width})(chart.data[1].x)") != widths[2]
+    assert page.faults == []
+
+
+def test_the_map_forms_and_shows_the_digit_under_the_pointer(visit):
+    page, pictures = visit("notebooks/02_mnist"), []
+    canvas, trained = page.locator(".playable > canvas"), drawn(page, "chart.data[0].x")
+    page.locator(".playable").scroll_into_view_if_needed()
+    for trace in page.locator(".scatterlayer .trace").all():
+        dot = trace.locator(".point").last.bounding_box()
+        page.mouse.move(0, 0)
+        expect(canvas).to_be_hidden()
+        page.mouse.move(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
+        expect(canvas).to_be_visible()
+        pictures.append(canvas.evaluate("canvas => canvas.toDataURL()"))
+    assert len(set(pictures)) == 2
+    page.get_by_label("Step", exact=True).fill("0")
+    assert drawn(page, "chart.data[0].x") != trained
+    assert page.faults == []
+
+
+def test_the_cylinder_turns_and_takes_another_colour(visit):
+    page = visit("notebooks/04_norb")
+    for name, highest in {"elevation": 70, "lighting": 5, "azimuth": 340}.items():
+        page.get_by_label("Colour by").select_option(label=name)
+        assert drawn(page, "Math.max(...chart.data[0].marker.color)") == highest
+    eye = drawn(page, "chart.layout.scene.camera.eye")
+    page.locator(".playable .chart").hover()
+    page.mouse.down()
+    page.mouse.move(500, 400, steps=5)
+    page.mouse.up()
+    assert drawn(page, "chart.layout.scene.camera.eye") != eye
+    assert page.faults == []
+
+
+def test_the_bound_rises_with_the_negatives_and_stays_under_its_ceiling(visit):
+    page, tops = visit("notebooks/05_infonce"), []
+    for place, ceiling in {"0": 2.079, "7": 6.931}.items():
+        page.get_by_label("Negatives, k").fill(place)
+        assert drawn(page, "chart.data[1].y[0]") == ceiling
+        tops.append(drawn(page, "Math.max(...chart.data[3].y)"))
+    assert tops[0] <= 2.079 < tops[1] <= 6.931
+    assert page.faults == []
+
+
+def test_the_diagram_counts_pairs_by_views_and_graph(visit):
+    page = visit("notebooks/08_many_views")
+    expected = {
+        ("2", "full graph"): "001",
+        ("3", "core view"): "0000112",
+        ("3", "full graph"): "0001113",
+        ("4", "full graph"): "000011111133336",
+    }
+    for (views, graph), counts in expected.items():
+        page.get_by_role("combobox", name="Views").select_option(label=views)
+        page.get_by_role("combobox", name="Graph").select_option(label=graph)
+        labels = page.locator(".annotation-text").all_text_contents()
+        assert "".join(sorted(filter(str.isdigit, labels))) == counts
+    assert page.faults == []
+
+
+def test_print_shows_the_static_picture(visit):
+    page = visit("notebooks/01_springs")
+    expect(page.locator(".is-playable img")).to_be_hidden()
+    page.emulate_media(media="print")
+    expect(page.locator(".is-playable img")).to_be_visible()
+    expect(page.locator(".playable")).to_be_hidden()
