@@ -25,6 +25,7 @@ sphinx:
       members: true
       undoc-members: true
       exclude-members: model_config, set_fit_request, set_transform_request, set_score_request
+    napoleon_use_ivar: true
     autodoc_member_order: bysource
     autodoc_typehints_format: short
     add_module_names: false
@@ -37,6 +38,8 @@ sphinx:
     html_css_files: [book.css]
     html_context:
       default_mode: auto
+    nb_code_prompt_show: Show the code
+    nb_code_prompt_hide: Hide the code
     nb_merge_streams: true
     nb_render_markdown_format: myst
     html_theme_options:

@@ -190,7 +190,7 @@ def drawn(page, expression):
 def test_the_ring_grows_with_the_margin_and_plays(visit):
     page, width = visit("notebooks/01_springs"), "Math.max(...x) - Math.min(...x)"
     widths = []
-    for place in ("0", "2", "6"):
+    for place in ("0", "2", "5"):
         page.get_by_label("Margin", exact=True).fill(place)
         widths.append(drawn(page, f"(x => {width})(chart.data[1].x)"))
     assert widths[0] < 0.01 < widths[1] < widths[2] / 2

@@ -13,6 +13,8 @@ __all__ = ["Bound", "estimate_bound"]
 
 
 class Bound(NamedTuple):
+    """A lower bound on mutual information, its standard error, and the most that it could be."""
+
     nats: float  # never clipped: a negative value is a poor critic's honest score
     standard_error: float
     ceiling: float  # log(k + 1), which no critic can exceed

@@ -76,11 +76,13 @@ def show_source(*definitions: Any) -> None:
 
 
 def show_table(headers: Sequence[str], rows: Sequence[Sequence[Any]], digits: str = ".3f") -> None:
+    """Show a table, with its floats in the format ``digits``."""
     text = [[format(c, digits) if isinstance(c, float) else c for c in row] for row in rows]
     display(Markdown(tabulate(text, headers, "github", disable_numparse=True)))
 
 
 def show_verdicts(record: Record) -> None:
+    """Show each of the chapter's claims, with every seed and its verdict."""
     display(Markdown(as_markdown(judge_chapter(record))))
 
 

@@ -80,5 +80,6 @@ def read_records(folder: Path) -> dict[str, Record]:
 
 
 def write_record(record: Record, path: Path) -> None:
+    """Write it as JSON. An older file is replaced only once the new one is whole."""
     with replacing(path) as draft:
         draft.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -44,7 +44,7 @@ class VerdictSummary(_FromRecords):
             named = f" ({links})" if verdict in (NOT_REPLICATED, INCONCLUSIVE) else ""
             parts.append(f"**{count} {verdict}**{named}")
         stale = sum(bool(f.stale) for f in findings)
-        warning = f" **{stale} are stale.**" if stale else ""
+        warning = f" **Stale results: {stale}.**" if stale else ""
         return f"Of {len(findings)} claims: {'; '.join(parts)}.{warning}"
 
 
@@ -59,7 +59,7 @@ class ClaimCards(_FromRecords):
 
     def card(self, finding: Finding) -> str:
         claim = finding.claim
-        badge = f"{{bdg-{BADGES.get(finding.verdict, 'secondary')}}}`{finding.verdict}`"
+        badge = f"{{bdg-{BADGES.get(finding.verdict, 'info')}}}`{finding.verdict}`"
         stale = f" **Stale:** {finding.stale}." if finding.stale else ""
         parts = [f"{badge} `{claim.id}`{stale}", f"**{claim.statement}**"]
         if claim.test is None:

@@ -139,7 +139,7 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, views: Any) -> np.ndarray:
-        """The encoders' features side by side, as float32 (n, sum(feature_widths_))."""
+        """The encoders' features side by side, as float32 ``(n, sum(feature_widths_))``."""
         return torch.cat(self._outputs(views, "features", least=1), dim=1).numpy()
 
     def score(self, views: Any, y: Any = None) -> float:

@@ -69,7 +69,8 @@ def regions_of(views: int) -> dict[tuple[int, ...], np.ndarray]:
     """For each set of views, the pixels of the unit square that lie in those ellipses alone."""
     steps = np.linspace(0, 1, PIXELS)
     points = np.stack(np.meshgrid(steps, steps), axis=2).reshape(-1, 2)
-    inside = [_ellipse(views, view).contains_points(points, radius=0) for view in range(views)]
+    to_circles = [_ellipse(views, view).get_patch_transform().inverted() for view in range(views)]
+    inside = [np.hypot(*unbend.transform(points).T) < 1 for unbend in to_circles]
     codes = (2 ** np.arange(views) @ np.array(inside)).reshape(PIXELS, PIXELS)
     return {seen: codes == sum(2**view for view in seen) for seen in SUBSETS if max(seen) < views}
 

@@ -73,12 +73,12 @@ def turning_cylinder(points: np.ndarray, poses: Poses) -> str:
 
     def scene(choice: int) -> Spec:
         colours, norm, label = SCALES[names[choice]]
-        bar = {"title": {"text": label, "side": "top"}, "orientation": "h", "thickness": 12}
+        bar = {"title": {"text": label, "side": "right"}, "thickness": 12, "xpad": 0}
         marker = {"color": getattr(poses, names[choice]), "cmin": norm.vmin, "cmax": norm.vmax}
         marker["colorscale"] = colour_scale(colours) if isinstance(colours, str) else bands
         marker |= {"size": 5, "line": OUTLINE, "colorbar": bar | {"len": 0.7}}
         trace = {"type": "scatter3d", "mode": "markers", "hoverinfo": "text", "text": texts}
-        space = {"aspectmode": "data", "camera": {"eye": {"x": 1.5, "y": 1.5, "z": 1.2}}}
+        space = {"aspectmode": "data", "camera": {"eye": {"x": 1.2, "y": 1.2, "z": 1.4}}}
         layout = {"scene": space, "uirevision": 1, "margin": dict.fromkeys("lrtb", 0)}
         return {"data": [trace | {"x": x, "y": y, "z": z, "marker": marker}], "layout": layout}
 
