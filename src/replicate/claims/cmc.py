@@ -94,7 +94,7 @@ CLAIMS = [
         "untrained encoder.",
         Comparison(("core_L_miou", "untrained_L_miou")),
         seeds=3,
-        section="Patch losses get many terms from few images",
+        section="A patch loss learns from a few hundred scenes",
     ),
     Claim(
         "cmc.views.more",

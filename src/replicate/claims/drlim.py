@@ -121,6 +121,6 @@ CLAIMS = [
         "LLE has at least 10 times DrLIM's lighting variance, or 3 times its azimuth error.",
         Threshold(("lle_lighting_ratio", ">=", 10), ("lle_azimuth_ratio", ">=", 3), either=True),
         seeds=1,
-        section="LLE cannot use the same graph as well",
+        section="Given the same graph, LLE finds no cylinder",
     ),
 ]

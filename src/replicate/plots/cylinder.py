@@ -18,6 +18,7 @@ SCALES: dict[str, tuple[str | ListedColormap, Normalize, str]] = {
     "elevation": ("viridis", Normalize(30, 70), "elevation (degrees)"),
     "lighting": (ListedColormap(COLOURS), Normalize(-0.5, 5.5), "lighting"),
 }
+AXES = {"x": "width", "y": "depth", "z": "height"}
 DOTS = {"s": 12, "edgecolors": GREY, "linewidths": 0.2}
 
 
@@ -43,7 +44,7 @@ def cylinder_with_pictures(points: np.ndarray, poses: Poses) -> Figure:
             AnnotationBbox(picture, tuple(place), tuple(outside), pad=0, arrowprops=line)
         )
     limits = (-1.9 * reach, 1.9 * reach)
-    above.set(xlabel="$x$", ylabel="$y$ (from above)", xlim=limits, ylim=limits, aspect="equal")
+    above.set(xlabel="width", ylabel="depth (from above)", xlim=limits, ylim=limits, aspect="equal")
     return figure
 
 
@@ -59,11 +60,11 @@ def three_sides(points: np.ndarray, poses: Poses) -> Figure:
         _name_axes(angled)
         angled.set_aspect("equal")
         for row, (vertical, title) in enumerate(
-            ((y, "$y$ (from above)"), (z, "$z$ (from the side)")), 1
+            ((y, "depth (from above)"), (z, "height (from the side)")), 1
         ):
             ax = figure.add_subplot(3, 3, 3 * row + column)
             dots = ax.scatter(x, vertical, **style)
-            ax.set(xlabel="$x$", ylabel=title if column == 1 else "")
+            ax.set(xlabel="width", ylabel=title if column == 1 else "")
             ax.set_aspect("equal", adjustable="datalim")
         ticks = {"azimuth": range(0, 361, 90), "lighting": range(6)}.get(name)
         figure.colorbar(dots, ax=ax, location="bottom", label=label, ticks=ticks)
@@ -82,8 +83,8 @@ def cylinders(maps: Mapping[str, tuple[np.ndarray, Poses]]) -> Figure:
             ax.scatter(
                 *turned[:, [0, vertical]].T, c=getattr(poses, name), cmap=colours, norm=norm, **DOTS
             )
-            side = "$y$ (from above)" if vertical == 1 else "$z$ (from the side)"
-            ax.set(xlabel="$x$", ylabel=side, title=title if vertical == 1 else "")
+            side = "depth (from above)" if vertical == 1 else "height (from the side)"
+            ax.set(xlabel="width", ylabel=side, title=title if vertical == 1 else "")
             ax.set_aspect("equal", adjustable="datalim")
         figure.colorbar(ScalarMappable(norm, colours), ax=list(row), label=label)
     return figure
@@ -99,5 +100,5 @@ def upright(points: np.ndarray, elevation: np.ndarray) -> np.ndarray:
 
 
 def _name_axes(angled: Axes) -> None:
-    for axis in "xyz":
-        getattr(angled, f"set_{axis}label")(f"${axis}$", labelpad=-12)
+    for axis, name in AXES.items():
+        getattr(angled, f"set_{axis}label")(name, labelpad=-12)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from replicate.experiments.norb import Poses
-from replicate.plots.cylinder import SCALES, upright
+from replicate.plots.cylinder import AXES, SCALES, upright
 from replicate.plots.interactive.scenes import Control, Spec, colour_scale, plane, scenes
 from replicate.plots.style import BLUE, COLOURS, COORDINATES, GREY, ORANGE
 
@@ -79,6 +79,7 @@ def turning_cylinder(points: np.ndarray, poses: Poses) -> str:
         marker |= {"size": 5, "line": OUTLINE, "colorbar": bar | {"len": 0.7}}
         trace = {"type": "scatter3d", "mode": "markers", "hoverinfo": "text", "text": texts}
         space = {"aspectmode": "data", "camera": {"eye": {"x": 1.2, "y": 1.2, "z": 1.4}}}
+        space |= {f"{axis}axis": {"title": {"text": name}} for axis, name in AXES.items()}
         layout = {"scene": space, "uirevision": 1, "margin": dict.fromkeys("lrtb", 0)}
         return {"data": [trace | {"x": x, "y": y, "z": z, "marker": marker}], "layout": layout}
 
