@@ -151,7 +151,7 @@ CLAIMS = [
         "On STL-10, the linear probe is better, with equal parameters, steps and tuning effort.",
         Comparison(("cmc_probe", "simclr_probe")),
         seeds=3,
-        section="RESULTHEADING",
+        section="At this scale CMC wins narrowly, and starts ahead",
     ),
 ]
 
