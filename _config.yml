@@ -15,6 +15,7 @@ html:
   home_page_in_navbar: true
   extra_footer: The prose and figures are under CC BY 4.0, and the code under the MIT licence. Pictures from data sets keep their makers' terms.
 sphinx:
+  recursive_update: true  # or the theme options below would erase the repository and the footer
   extra_extensions:
     - sphinx-mathjax-offline
     - sphinx.ext.autodoc

@@ -11,6 +11,7 @@ from replicate.coursework.masters import read_assignments
 from replicate.folders import data_folder
 from replicate.records import Record
 from replicate.sources import copy_sources
+from replicate.workers import use_one_thread
 
 ROOT = Path(__file__).parents[1]
 
@@ -26,6 +27,13 @@ def own_cache(tmp_path_factory):
         patch.setenv("REPLICATE_CACHE", str(folder))
         yield folder
     shutil.rmtree(folder)
+
+
+@pytest.fixture(autouse=True)
+def all_threads():
+    """A quick run holds its process to one thread, which would change later tests' rounding."""
+    yield
+    use_one_thread(False)
 
 
 @pytest.fixture(scope="session")

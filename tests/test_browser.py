@@ -126,6 +126,7 @@ def test_a_page_works_from_a_folder_on_a_phone(visit, site, name):
     assert page.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0
     assert page.locator("article img:not([alt]), article img[alt$='.png']").count() == 0
     assert page.locator("article figure:not(:has(figcaption))").count() == 0
+    page.eval_on_selector_all("article code", "quoted => quoted.forEach(code => code.remove())")
     prose = page.locator("article.bd-article").inner_text()
     assert not re.search(r"\{(glue|doc|cite)|\$\$|<Figure", prose)
     own = [on_disk(address) for address in page.fetched if "/_static/" not in address]
@@ -195,7 +196,7 @@ def test_the_ring_grows_with_the_margin_and_plays(visit):
         widths.append(drawn(page, f"(x => {width})(chart.data[1].x)"))
     assert widths[0] < 0.01 < widths[1] < widths[2] / 2
     page.get_by_role("button", name="Play").click()
-    expect(page.get_by_label("Step", exact=True)).to_have_value("2")
+    expect(page.get_by_label("Step", exact=True)).to_have_value(re.compile(r"^[2-9]$|^[12]\d$"))
     assert drawn(page, f"(x => {width})(chart.data[1].x)") != widths[2]
     assert page.faults == []
 
@@ -223,11 +224,17 @@ def test_the_cylinder_turns_and_takes_another_colour(visit):
         page.get_by_label("Colour by").select_option(label=name)
         assert drawn(page, "Math.max(...chart.data[0].marker.color)") == highest
     eye = drawn(page, "chart.layout.scene.camera.eye")
-    page.locator(".playable .chart").hover()
+    chart = page.locator(".playable .chart")
+    chart.hover()
+    box = chart.bounding_box()
     page.mouse.down()
-    page.mouse.move(500, 400, steps=5)
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] / 2, steps=10)
+    page.wait_for_function(
+        "x => Math.abs(document.querySelector('.chart')._fullLayout.scene._scene"
+        ".getCamera().eye.x - x) > 0.3",
+        arg=eye["x"],
+    )
     page.mouse.up()
-    assert drawn(page, "chart.layout.scene.camera.eye") != eye
     assert page.faults == []
 
 

@@ -69,6 +69,7 @@ def test_the_published_book_builds_with_an_address_and_a_warning_stops_it(book, 
     assert "google.com/github/example/example/blob/main/notebooks/01_springs.ipynb" in chapter
     assert f"{address}/blob/main/notebooks/01_springs.ipynb" in chapter
     assert f"git+{address}" in chapter
+    assert "under CC BY 4.0" in chapter
     claims = book / "_build/html/book/claims.html"
     assert "drlim.norb.cylinder" in claims.read_text()
     built = [path for path in (book / "_build/html").rglob("*.ipynb") if path.stem[0].isalpha()]
