@@ -37,6 +37,7 @@ reproduce: data ## execute on the cpu profile, and compare with the published re
 	$(BIN)/replicate run --profile cpu $(CHAPTERS)
 	$(BIN)/replicate compare
 
+test: export OMP_WAIT_POLICY = PASSIVE# two processes share the cores, so idle threads must not spin
 test: setup ## run every test, the notebooks included
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
