@@ -225,16 +225,19 @@ def test_the_cylinder_turns_and_takes_another_colour(visit):
         assert drawn(page, "Math.max(...chart.data[0].marker.color)") == highest
     eye = drawn(page, "chart.layout.scene.camera.eye")
     chart = page.locator(".playable .chart")
-    chart.hover()
+    chart.evaluate("chart => chart.scrollIntoView({behavior: 'instant', block: 'center'})")
     box = chart.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x - 20, y)
+    page.mouse.move(x, y, steps=3)
     page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] / 2, steps=10)
-    page.wait_for_function(
-        "x => Math.abs(document.querySelector('.chart')._fullLayout.scene._scene"
-        ".getCamera().eye.x - x) > 0.3",
-        arg=eye["x"],
-    )
+    page.mouse.move(x - 120, y, steps=10)
+    camera = "document.querySelector('.chart')._fullLayout.scene._scene.getCamera()"
+    turned = f"Math.hypot({camera}.eye.x - {eye['x']}, {camera}.eye.y - {eye['y']}) > 0.3"
+    page.wait_for_function(turned)
     page.mouse.up()
+    page.get_by_label("Colour by").select_option(label="elevation")
+    assert page.evaluate(turned)
     assert page.faults == []
 
 
