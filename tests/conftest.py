@@ -19,6 +19,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if "real_file" in item.fixturenames:
+        item.add_marker("real_data")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache."""

@@ -35,13 +35,14 @@ def test_each_keeps_the_names_in_order_and_shares_its_results_with_once():
 @pytest.mark.slow
 def test_the_cpu_profile_uses_other_processes_and_resumes_what_they_finished(two_cores):
     calls = {number: (number,) for number in (11, 12, 13)}
-    first = open_run("springs", "cpu", "cpu").each(square_and_process, calls)
+    run = replace(open_run("springs", device="cpu"), profile="cpu")
+    first = run.each(square_and_process, calls)
     assert os.getpid() not in {process for _, process in first.values()}
     resumed = open_run("springs", resume=True)
     assert resumed.each(square_and_process, calls) == first
     assert resumed.resumed_seconds > 0
     with pytest.raises(ValueError, match="the number is negative"):
-        open_run("springs", "cpu", "cpu").each(square_and_process, {"a": (-1,), "b": (1,)})
+        run.each(square_and_process, {"a": (-1,), "b": (1,)})
 
 
 @pytest.mark.slow
