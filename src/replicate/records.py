@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, FiniteFloat, ValidationError, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
 
 from replicate.folders import replacing
 
@@ -15,6 +15,13 @@ __all__ = ["Record", "read_record", "read_records", "write_record"]
 class DataSource(BaseModel):
     origin: str
     checksum: str
+
+
+class Signature(BaseModel):
+    """What the code did with the chapter in miniature."""
+
+    losses: list[list[FiniteFloat]]  # of each training, at each step
+    scores: dict[str, FiniteFloat]
 
 
 class Record(BaseModel):
@@ -35,6 +42,7 @@ class Record(BaseModel):
     hardware: str
     started: datetime
     seconds: float
+    signature: Signature | None = Field(None, exclude_if=lambda signature: signature is None)
 
     @model_validator(mode="after")
     def _one_value_per_seed(self) -> Self:

@@ -54,6 +54,7 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(steps=20_000, batch=1024, fresh_samples=262_144),
 }
+MINIATURE = {"batch": 64, "fresh_samples": 2048, "memorised_pairs": 128}
 
 
 class Critic(nn.Module):

@@ -16,7 +16,8 @@ from replicate.experiments.rooms import VIEWS, PatchLoss, Rooms, split_rooms, tr
 from replicate.experiments.rooms import Recipe as RoomRecipe
 from replicate.experiments.run import HeldOut, Measurements, Run
 from replicate.metrics import rank_correlation
-from replicate.segmentation import Segmentation
+from replicate.runs.fixed import fixed_arrays, fixed_probe
+from replicate.segmentation import Segmentation, segmentation_scores
 from replicate.training import Schedule
 
 GRAPHS = ("core", "full")
@@ -90,6 +91,8 @@ SETTINGS = {
         clip_rate=1e-3,
     ),
 }
+MINIATURE = {"width": 4, "room_batch": 8, "clip_batch": 16, "training_clips": 100, "test_clips": 20}
+THINNING = {"nyu": 8}
 
 
 def load(profile: str) -> list[Dataset]:
@@ -200,3 +203,14 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
     on_black = name_digits(run, seed, 0.0, CLIP_ARMS | flow_only)
     digits |= {f"black_{arm}": accuracy for arm, accuracy in on_black.items()}
     return measured | {f"{arm}_probe": accuracy for arm, accuracy in digits.items()}
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    predicted, true = (abs(3 * noise).astype(int) for noise in fixed_arrays((500,), (500,)))
+    mean_iou, accuracy = segmentation_scores(predicted, true)
+    return {name: value for name, value in measured.items() if "_r2_" in name} | {
+        "fixed_miou": mean_iou,
+        "fixed_accuracy": accuracy,
+        "fixed_probe": fixed_probe(),
+        "fixed_correlation": rank_correlation(*fixed_arrays((9,), (9,))),
+    }

@@ -21,6 +21,7 @@ from replicate.metrics import (
     unevenness,
 )
 from replicate.models import mnist_network
+from replicate.runs.fixed import ending_in, fixed_maps
 from replicate.training import Schedule, embed
 
 METHODS = ("pca", "mds", "isomap", "lle", "even_lle", "eigenmaps", "hessian")
@@ -54,6 +55,7 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(steps=10_000, edges=256),
 }
+MINIATURE = {"train_each": 60, "test_each": 20, "edges": 16, "hessian_neighbours": 30}
 
 
 def draw(run: Run[Settings], seed: int) -> tuple[Digits, Digits]:
@@ -134,3 +136,11 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
         maps = drlim_maps(run, seed, recipe)
         measured |= scores(maps, train, test, f"{name}_") | {f"{name}_radius": rms_radius(maps[1])}
     return measured
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    train, test = draw(run, 0)
+    maps = fixed_maps(train.images, test.images, 2)
+    fixed = scores(maps, train, test, "fixed_")
+    fixed["fixed_train_accuracy"] = leave_one_out_accuracy(maps[0], train.labels)
+    return ending_in(measured, "radius", "unevenness") | fixed

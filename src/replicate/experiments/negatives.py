@@ -12,12 +12,13 @@ from replicate.datasets import Dataset
 from replicate.experiments.batches import fit_on_batches
 from replicate.experiments.loss_costs import loss_costs
 from replicate.experiments.run import Measurements, Run
-from replicate.experiments.stl10 import Split, probe_features
+from replicate.experiments.stl10 import Split, photograph_scores, probe_features
 from replicate.experiments.stl10 import load as load_photographs
 from replicate.experiments.sweeps import GPU, QUICK, SweepSettings, draw, recipe_for
 from replicate.experiments.two_views import Contrastive, Recipe, converted, untrained_views
 from replicate.losses import cosine_scores
 from replicate.memory import NoiseContrastiveLoss, softmax_loss
+from replicate.runs.fixed import ending_in
 
 Estimator = Literal["sampled", "full", "frozen_z", "running_z"]
 FEW, MANY = 16, 4096
@@ -44,6 +45,8 @@ SETTINGS = {
         other_counts=(64, 256, 1024, 16_384),
     ),
 }
+MINIATURE = {"batch": 16, "width": 4, "costed_banks": (100,)}
+THINNING = {"stl10": 13}
 
 
 class Arm(NamedTuple):
@@ -155,3 +158,7 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
         | {"untrained_probe": run.once(probe_features, untrained, split, run.device)}
         | costs(run)
     )
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    return ending_in(measured, "_total") | photograph_scores(draw(run), recipe_for(run.settings))

@@ -41,6 +41,7 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(starts=8),
 }
+MINIATURE = {"training_images": 250, "starts": 2, "folding_starts": 2}
 
 
 @dataclass(frozen=True)

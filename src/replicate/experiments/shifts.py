@@ -16,6 +16,7 @@ from replicate.experiments.siamese import Fit, Recipe, fit_map
 from replicate.graphs import nearest_neighbour_graph, with_copies
 from replicate.metrics import knn_accuracy, within_group_share
 from replicate.models import mnist_network
+from replicate.runs.fixed import ending_in, fixed_arrays, fixed_maps, summary
 from replicate.training import Schedule, embed
 from replicate.views import SHIFTS, shifted
 
@@ -41,6 +42,7 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(steps=20_000, edges=256),
 }
+MINIATURE = {"train_each": 60, "test_each": 20, "edges": 16}
 
 
 @dataclass(frozen=True)
@@ -125,3 +127,13 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
     prior = scores(drlim_maps(run, seed, "prior"), train, test, "prior_")
     deficit = prior["prior_digit_accuracy"] - lle["lle_digit_accuracy"]
     return lle | {"lle_digit_deficit": deficit, "lle_components": components}
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    train, test = draw(run, 0)
+    fixed = scores(fixed_maps(train.images, test.images, 2), train, test, "fixed_")
+    # The pixel graph can fall into parts, and then LLE has no one answer.
+    (rows,) = fixed_arrays((60, 4))
+    fixed["fixed_lle"] = summary(abs(lle_on_graph(rows, nearest_neighbour_graph(rows), 40, 2)[1]))
+    continuous = ("pixel_shift_variance", "prior_shift_variance", "within_shift", "components")
+    return ending_in(measured, *continuous) | fixed

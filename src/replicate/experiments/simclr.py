@@ -11,11 +11,13 @@ from torch import Generator, Tensor, nn
 from replicate.encoders import GRID, mlp, pooled, view_encoder
 from replicate.experiments.batches import fit_on_batches, untrained
 from replicate.experiments.run import Measurements, Run
-from replicate.experiments.stl10 import Split, probe_features
+from replicate.experiments.stl10 import Split, photograph_scores, probe_features
 from replicate.experiments.stl10 import load as load
 from replicate.experiments.sweeps import GPU, QUICK, SweepSettings, draw, recipe_for
 from replicate.experiments.two_views import EMBEDDING, Recipe, fit_views, untrained_views
 from replicate.losses.simclr import nt_xent
+from replicate.runs.fixed import summary
+from replicate.training import embed
 from replicate.views import random_crops, resized
 from replicate.views.distortion import distorted_colours
 
@@ -39,6 +41,8 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(**GPU, simclr_rate=1e-3),
 }
+MINIATURE = {"batch": 16, "width": 5}
+THINNING = {"stl10": 13}
 
 
 class SimCLR(nn.Module):
@@ -113,3 +117,11 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
     return {
         f"{arm}_probe": v for (arm, _), v in probes(run).items() if arm not in ("cmc", "simclr")
     }
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    split, recipe = draw(run), simclr_recipe(run.settings)
+    images = torch.as_tensor(split.train.images)
+    model = untrained(lambda: SimCLR(recipe, 0), images, recipe.batch, 0)
+    features = {"simclr_features": summary(embed(model, split.test.images))}
+    return photograph_scores(split, recipe_for(run.settings)) | features

@@ -38,6 +38,7 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(),
 }
+MINIATURE = {"train_each": 60, "test_each": 20, "edges": 16}
 
 
 def ring(size: int) -> Tensor:

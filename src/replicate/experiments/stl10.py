@@ -24,6 +24,7 @@ from replicate.experiments.two_views import (
 from replicate.information import Bound, estimate_bound
 from replicate.losses import cosine_scores
 from replicate.probes import linear_probe
+from replicate.runs.fixed import ending_in, fixed_probe, summary
 from replicate.training import Schedule, embed
 from replicate.views import lab_views, resized
 
@@ -65,6 +66,8 @@ SETTINGS = {
         predictive_rate=1e-3,
     ),
 }
+MINIATURE = {"batch": 16, "width": 8}
+THINNING = {"stl10": 13}
 
 
 @dataclass(frozen=True)
@@ -209,3 +212,17 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
     for step, model in snapshots.items():
         measured |= {f"step{step}_{name}": value for name, value in bounds(run, model).items()}
     return measured | {"pixel_probe": run.once(probe_pixels, split, run.settings.size)}
+
+
+def photograph_scores(split: Split, recipe: Recipe) -> Measurements:
+    images = split.train.images
+    return {
+        "fixed_probe": fixed_probe(),
+        "views": summary(converted(images)),
+        "features": summary(embed(untrained_views(images, recipe, 0), split.test.images)),
+    }
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    fixed = photograph_scores(draw(run), recipe_for(run.settings, "contrastive"))
+    return ending_in(measured, "bound", "ceiling", "training_score") | fixed

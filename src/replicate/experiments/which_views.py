@@ -12,7 +12,7 @@ from replicate.datasets import Dataset
 from replicate.encoders import pooled
 from replicate.experiments.batches import fit_on_batches, untrained
 from replicate.experiments.run import Measurements, Run
-from replicate.experiments.stl10 import Split, probe_features
+from replicate.experiments.stl10 import Split, photograph_scores, probe_features
 from replicate.experiments.stl10 import load as load_photographs
 from replicate.experiments.sweeps import GPU, QUICK, SweepSettings, draw, recipe_for
 from replicate.experiments.two_views import Contrastive, Recipe, converted
@@ -20,6 +20,7 @@ from replicate.information import Bound, estimate_bound
 from replicate.losses import cosine_scores, info_nce
 from replicate.metrics import rank_correlation
 from replicate.probes import linear_probe
+from replicate.runs.fixed import ending_in, fixed_arrays, summary
 from replicate.training import embed
 from replicate.views import resized
 from replicate.views.patches import distant_patches
@@ -45,6 +46,8 @@ SETTINGS = {
     "cpu": Settings(steps=400),
     "gpu": Settings(**GPU, distances=(4, 16, 32, 48, 64), patch_steps=GPU["steps"]),
 }
+MINIATURE = {"batch": 16, "width": 4}
+THINNING = {"stl10": 13}
 
 
 class Outcome(NamedTuple):
@@ -187,3 +190,14 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
     arguments = (draw(run), patch_recipe(run.settings), seed, run.device)
     return {"untrained_patch_probe": run.once(probe_untrained_patches, *arguments)}
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    split, recipe = draw(run), patch_recipe(run.settings)
+    images = torch.as_tensor(split.train.images)
+    model = untrained(lambda: PatchPair(recipe, 0), images, recipe.batch, 0)
+    fixed = photograph_scores(split, recipe_for(run.settings)) | {
+        "fixed_correlation": rank_correlation(*fixed_arrays((9,), (9,))),
+        "patch_features": summary(embed(model, split.test.images)),
+    }
+    return ending_in(measured, "_nats", "ceiling", "headroom") | fixed

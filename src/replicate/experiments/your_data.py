@@ -19,6 +19,7 @@ from replicate.estimators.drlim import DrLIM
 from replicate.experiments.run import Measurements, Run
 from replicate.graphs import sequence_graph, with_copies
 from replicate.metrics import within_group_share
+from replicate.runs.fixed import ending_in, fixed_maps, summary
 
 Readers = dict[str, Callable[[np.ndarray], np.ndarray]]  # from pictures to points
 CHANGES = {"turned": turned, "restained": restained}
@@ -49,6 +50,7 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(seeds=5, patch_step=4, copies=12, cmc_steps=None),
 }
+MINIATURE = {"unseen_frames": 20, "patch_step": 64}
 
 
 class Film(NamedTuple):
@@ -176,3 +178,19 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
     return (
         _film_scores(run, seed, False) | _film_scores(run, seed, True) | _tissue_scores(run, seed)
     )
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    """The estimators take no checkpoints, so their losses are read from their curves."""
+    seen, unseen = draw_films(run, 0, flicker=True)
+    points, new_points = fixed_maps(seen.frames, unseen.frames, 2)
+    models: dict[str, DrLIM | CMC] = {"stains": stain_model(run, 0)}
+    for prefix, fitted in (
+        ("steady", film_maps(run, 0, flicker=False)),
+        ("flicker", film_maps(run, 0, flicker=True)),
+        ("tissue", tissue_maps(run, 0)),
+    ):
+        models |= {f"{prefix}_{name}": model for name, model in fitted.items()}
+    losses = {f"{name}_losses": summary(model.loss_curve_) for name, model in models.items()}
+    fixed = {"fixed_error": heading_error(points, seen, new_points, unseen)}
+    return ending_in(measured, "_share", "_bound") | losses | fixed

@@ -1,0 +1,1 @@
+"""From settings to a record: the cache, the workers, provenance and staleness."""
