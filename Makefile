@@ -41,10 +41,11 @@ test: export OMP_WAIT_POLICY = PASSIVE# two processes share the cores, so idle t
 test: setup ## run every test, the notebooks included
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-lint: setup ## ruff on everything, mypy on the source
+lint: setup ## ruff on everything, mypy and the floors of imports on the source
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: setup ## time the library beside its peers; it needs MNIST
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'

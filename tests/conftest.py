@@ -10,8 +10,9 @@ from replicate.cli import main
 from replicate.coursework.masters import read_assignments
 from replicate.folders import data_folder
 from replicate.records import Record
-from replicate.sources import copy_sources
-from replicate.workers import use_one_thread
+from replicate.runs import keys
+from replicate.runs.sources import copy_sources
+from replicate.runs.workers import use_one_thread
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,6 +40,12 @@ def all_threads():
     """A quick run holds its process to one thread, which would change later tests' rounding."""
     yield
     use_one_thread(False)
+
+
+@pytest.fixture
+def watched(request, monkeypatch):
+    """Let the cache answer for the test module's functions, as it does for the library's."""
+    monkeypatch.setattr(keys, "WATCHED", keys.WATCHED | {request.module.__name__, "interrupted"})
 
 
 @pytest.fixture(scope="session")

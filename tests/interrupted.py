@@ -1,17 +1,22 @@
 """A small training with every kind of state, as a stage of a run. Run it to kill it."""
 
 import sys
-from dataclasses import replace
 
 import torch
 from torch import nn
 
-from replicate.experiments.batches import fit_on_batches
-from replicate.experiments.run import Run
-from replicate.memory import MemoryBank, NoiseContrastiveLoss
+from replicate.losses.bank import NoiseContrastiveLoss
+from replicate.methods.cmc import Recipe, fit_views
+from replicate.models.memory import MemoryBank
+from replicate.runs import keys
+from replicate.runs.cache import Cache
+from replicate.runs.run import Run
 from replicate.training import Schedule
+from replicate.training.batches import random_batches
+from replicate.training.loop import Trial
+from replicate.training.optimisers import adam
 
-CPU = torch.device("cpu")
+CPU, FIRST = torch.device("cpu"), Trial()
 
 
 class Stateful(nn.Module):
@@ -25,20 +30,20 @@ class Stateful(nn.Module):
         self.encoder = nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout(0.2))
         self.bank, self.nce = MemoryBank(12, 4), NoiseContrastiveLoss(12)
 
-    def loss(self, samples, rows, generator):
+    def loss(self, views, rows, generator):
         Stateful.calls += 1
         if Stateful.calls == Stateful.stop_at:
             raise KeyboardInterrupt
-        z = self.encoder(samples)
+        z = self.encoder(*views)
         scores = self.bank.scores(z, rows, 0.5, 5, generator)
         self.bank.update(rows, z)
         return self.nce(scores)
 
 
-def fit(steps=20, seed=0, peak_rate=0.01):
-    samples = torch.arange(36.0).reshape(12, 3).sin()
-    schedule = Schedule(steps, peak_rate)
-    return fit_on_batches(Stateful, samples, 6, schedule, seed, CPU, {2, steps - 2})
+def fit(trial=FIRST, steps=20, peak_rate=0.01, optimiser=adam):
+    batches = random_batches([torch.arange(36.0).reshape(12, 3).sin()], CPU)
+    recipe = Recipe(Schedule(steps, peak_rate, optimiser=optimiser), 6)
+    return fit_views(Stateful, batches, recipe, trial, snapshot_steps={2, steps - 2})
 
 
 def everything(fit):
@@ -46,10 +51,14 @@ def everything(fit):
     return fit.losses.tolist(), {k: (m.state_dict(), m.training) for k, m in models.items()}
 
 
-def resumed_run(**changes):
-    return replace(Run("test", "quick", None, {}, CPU, resume=True), **changes)
+def resumed_run(resume=True):
+    return Run("test", "quick", None, {}, CPU, Cache(resume, "source"))
 
 
 if __name__ == "__main__":
-    torch.save(everything(resumed_run().once(fit, int(sys.argv[1]))), sys.argv[2])
-    print(Stateful.calls)
+    import interrupted  # the cache never answers for a function of __main__
+
+    keys.WATCHED.add("interrupted")
+    result = resumed_run().once(interrupted.fit, FIRST, int(sys.argv[1]))
+    torch.save(everything(result), sys.argv[2])
+    print(interrupted.Stateful.calls)

@@ -1,21 +1,21 @@
 """For torchrun: interrupt a shared training and resume it. Only the first process has the file."""
 
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import torch
 from interrupted import CPU, everything
 
-from replicate.checkpoints import checkpoints_in
-from replicate.distributed import process_group
-from replicate.experiments.together import SharedContrastive, fit_together
-from replicate.experiments.two_views import Recipe
-from replicate.training import Schedule
+from replicate.runs.photographs import PhotographSettings, arm_for
+from replicate.runs.together import SharedContrastive, fit_together
+from replicate.training.checkpoints import Checkpoints
+from replicate.training.distributed import process_group
+from replicate.training.loop import Trial
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (12, 3, 16, 16), dtype=np.uint8)
-RECIPE = Recipe("contrastive", Schedule(7, 0.01), 8, 16, 2, 0.2, negatives=5)
+ARM = arm_for(PhotographSettings(steps=7, peak_rate=0.01, batch=8, size=16, width=2), negatives=5)
 real_loss, calls = SharedContrastive.loss, []
 
 
@@ -27,8 +27,8 @@ def counted_loss(*arguments):
 
 
 def attempt(saving):
-    with checkpoints_in(Path(sys.argv[1]), True, 0) if saving else nullcontext():
-        return everything(fit_together(IMAGES, RECIPE, 0, CPU, 2))
+    checkpoints = Checkpoints(Path(sys.argv[1]) if saving else None, True, 0)
+    return everything(fit_together(IMAGES, ARM, Trial(0, CPU, checkpoints), 2))
 
 
 SharedContrastive.loss = counted_loss

@@ -5,18 +5,17 @@ from pathlib import Path
 
 import torch
 
-from replicate.distributed import InStep, process_group
-from replicate.experiments.together import SharedContrastive
-from replicate.experiments.two_views import Recipe
-from replicate.training import Schedule
+from replicate.runs.photographs import PhotographSettings, arm_for
+from replicate.runs.together import SharedContrastive
+from replicate.training.distributed import InStep, process_group
 
 NEGATIVES = (0, 9)
 
 
 def three_steps(kind, wrap, negatives, batch_statistics=False):
     torch.manual_seed(0)
-    recipe = Recipe("contrastive", Schedule(3, 1), 8, 16, 4, 0.2, negatives=negatives)
-    model, generator = kind(recipe, 20).double(), torch.Generator().manual_seed(0)
+    arm = arm_for(PhotographSettings(size=16, width=4), negatives=negatives)
+    model, generator = arm.cmc(20, kind).double(), torch.Generator().manual_seed(0)
     model.encoders.train(batch_statistics)
     for encoder in model.encoders:
         encoder.register_forward_pre_hook(lambda _, inputs: inputs[0].double())
@@ -25,11 +24,12 @@ def three_steps(kind, wrap, negatives, batch_statistics=False):
     for _ in range(3):
         rows = torch.randperm(20, generator=generator)[:8]
         optimiser.zero_grad()
-        loss = wrapped.loss(lab[rows], rows, generator)
+        views = arm.views.drawn(lab[rows].split((1, 2), dim=1), generator)
+        loss = wrapped.loss(views, rows, generator)
         loss.backward()
         optimiser.step()
         seen += [loss.detach(), *(weight.grad.clone() for weight in model.parameters())]
-    return seen + [bank.entries for bank in getattr(model, "banks", [])]
+    return seen + [bank.entries for bank in model.banks]
 
 
 if __name__ == "__main__":

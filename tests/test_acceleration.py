@@ -7,9 +7,9 @@ import torch
 from interrupted import everything, fit
 from torch import nn
 
-from replicate import acceleration
-from replicate.encoders import view_decoder, view_encoder
-from replicate.experiments.conduct import code_hash
+from replicate.models.encoders import view_decoder, view_encoder
+from replicate.training import precision
+from replicate.training.optimisers import adam
 
 
 def value_and_gradient(model, inputs):
@@ -23,15 +23,14 @@ def network(request):
     torch.manual_seed(0)
     if request.param == "encoder":
         return view_encoder(2, 4), torch.randn(8, 2, 16, 16)
-    return view_decoder(4, 2), torch.randn(8, 32, 2, 2)
+    return view_decoder(32, 2), torch.randn(8, 32, 2, 2)
 
 
-def test_on_a_cpu_the_wrappers_change_no_bit(network):
+def test_on_a_cpu_mixed_precision_changes_no_bit(network):
     model, inputs = network
     plain = value_and_gradient(nn.Sequential(*model), inputs)
     torch.testing.assert_close(value_and_gradient(model, inputs), plain, rtol=0, atol=0)
-    optimiser = torch.optim.Adam(model.parameters())
-    assert acceleration.fused(optimiser) is optimiser
+    assert not adam(list(model.parameters()), 0).defaults["fused"]
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -42,7 +41,7 @@ def test_bfloat16_is_for_training_alone_and_gives_nearly_the_same_float32(
         pytest.skip("needs a cuda device")
     model, inputs = network
     exact, kinds = value_and_gradient(model, inputs), []
-    monkeypatch.setattr(acceleration, "has_fast_bfloat16", lambda device: True)
+    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda device: True)
     model = deepcopy(model).to(device)
     model[0].register_forward_hook(lambda _, __, output: kinds.append(output.dtype))
     for rough, expected in zip(value_and_gradient(model, inputs.to(device)), exact, strict=True):
@@ -54,11 +53,7 @@ def test_bfloat16_is_for_training_alone_and_gives_nearly_the_same_float32(
 
 def test_fused_adam_keeps_its_settings_and_trains_alike(monkeypatch):
     expected = everything(fit())[0]
-    monkeypatch.setattr(acceleration, "has_fused_adam", lambda device: True)
-    optimiser = acceleration.fused(torch.optim.Adam(nn.Linear(1, 1).parameters(), weight_decay=0.3))
+    monkeypatch.setattr(nn.Parameter, "is_cuda", True, raising=False)
+    optimiser = adam(list(nn.Linear(1, 1).parameters()), 0.3)
     assert optimiser.defaults["fused"] and optimiser.defaults["weight_decay"] == 0.3
     assert everything(fit())[0] == pytest.approx(expected, abs=1e-4)
-
-
-def test_a_gpu_records_hash_covers_them():
-    assert code_hash("stl10", "cuda") != code_hash("stl10", "cpu")

@@ -13,9 +13,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from replicate.claims import CLAIMS
 from replicate.cli import main
-from replicate.experiments import CHAPTERS
 from replicate.records import read_records
-from replicate.sources import copy_sources
+from replicate.runs.chapters import CHAPTERS
+from replicate.runs.sources import copy_sources
 
 pytestmark = pytest.mark.slow
 
@@ -180,7 +180,7 @@ def test_each_claim_shows_every_seed_and_links_to_its_section(visit):
         for name in claim.test.names:
             values = ", ".join(f"{value:.3g}" for value in records[claim.chapter].values(name))
             assert f"{name} {values}" in card.inner_text()
-        link = card.get_by_role("link", name=claim.section).get_attribute("href")
+        link = card.get_by_role("link", name="Chapter").get_attribute("href")
         assert f"{CHAPTERS[claim.chapter]}.html#" in link
 
 

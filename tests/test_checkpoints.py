@@ -5,24 +5,27 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 import torch
-from interrupted import CPU, Stateful, everything, fit, resumed_run
+from interrupted import CPU, FIRST, Stateful, everything, fit, resumed_run
 
-from replicate.checkpoint_file import read_checkpoint
-from replicate.checkpoints import checkpoints_in
-from replicate.experiments.conduct import open_run
-from replicate.experiments.siamese import Recipe, fit_map
 from replicate.graphs import sequence_graph
+from replicate.methods.drlim import Recipe, fit_map
 from replicate.models import mnist_network
+from replicate.runs.conduct import open_run
 from replicate.training import Schedule, train
+from replicate.training.checkpoint_file import read_checkpoint
+from replicate.training.checkpoints import Checkpoints
+from replicate.training.loop import Trial
+from replicate.training.optimisers import sgd
 
 EXACTLY = {"rtol": 0, "atol": 0}
 
 
 @pytest.fixture(autouse=True)
-def every_step(tmp_path, monkeypatch):
+def every_step(tmp_path, monkeypatch, watched):
     monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path))
     monkeypatch.setenv("REPLICATE_CHECKPOINT_SECONDS", "0")
     monkeypatch.setattr(Stateful, "calls", 0)
@@ -37,9 +40,16 @@ def interrupt(work, call):
         Stateful.calls, Stateful.stop_at = 0, None
 
 
-def fit_in(folder, seconds=0, **settings):
-    with checkpoints_in(folder, True, seconds):
-        return fit(**settings)
+def saved_in(folder, seconds=0, seed=0):
+    return Trial(seed, CPU, Checkpoints(folder, True, seconds))
+
+
+def fit_in(folder, seconds=0, seed=0, **settings):
+    return fit(saved_in(folder, seconds, seed), **settings)
+
+
+def fit_twice(trial):
+    return everything(fit(trial, 10)), everything(fit(replace(trial, seed=1), 10))
 
 
 @pytest.fixture
@@ -51,46 +61,45 @@ def checkpoint(tmp_path):
 
 @pytest.mark.parametrize("call", [1, 2, 3, 11, 20])
 def test_an_interrupted_stage_takes_only_the_remaining_steps_to_the_same_result(call, tmp_path):
-    interrupt(lambda: resumed_run().once(fit), call)
-    resumed = resumed_run().once(fit)
+    interrupt(lambda: resumed_run().once(fit, FIRST), call)
+    resumed = resumed_run().once(fit, FIRST)
     assert Stateful.calls == 21 - call
     torch.testing.assert_close(everything(resumed), everything(fit()), **EXACTLY)
     assert not list(tmp_path.glob("checkpoints/*"))
 
 
 def test_without_resume_or_with_other_settings_a_stage_starts_again():
-    interrupt(lambda: resumed_run().each(fit, {"a": (20, 0)}), 11)
-    resumed_run().once(fit, 20, 1)
-    resumed_run(resume=False).once(fit, 20, 0)
+    interrupt(lambda: resumed_run().each(fit, {"a": (FIRST,)}), 11)
+    resumed_run().once(fit, Trial(1))
+    resumed_run(resume=False).once(fit, FIRST)
     assert Stateful.calls == 40
 
 
 def test_a_stage_of_two_trainings_repeats_neither():
-    def both():
-        return everything(fit(10)), everything(fit(10, seed=1))
-
-    interrupt(lambda: resumed_run().once(both), 14)
-    resumed = resumed_run().once(both)
+    interrupt(lambda: resumed_run().once(fit_twice, FIRST), 14)
+    resumed = resumed_run().once(fit_twice, FIRST)
     assert Stateful.calls == 7
-    torch.testing.assert_close(resumed, both(), **EXACTLY)
+    torch.testing.assert_close(resumed, fit_twice(FIRST), **EXACTLY)
 
 
 def test_a_map_comes_back_with_its_snapshots(tmp_path):
     arguments = (torch.rand(6, 1, 32, 32), sequence_graph(6), Recipe(Schedule(5, 0.01), "all"))
-    expected = everything(fit_map(mnist_network, *arguments, 0, CPU))
+    expected = everything(fit_map(mnist_network, *arguments, FIRST))
     for images in (arguments[0], torch.zeros(6, 1, 32, 32)):  # the second can only be restored
-        with checkpoints_in(tmp_path, True, 0):
-            result = fit_map(mnist_network, images, *arguments[1:], 0, CPU)
+        result = fit_map(mnist_network, images, *arguments[1:], saved_in(tmp_path))
         torch.testing.assert_close(everything(result), expected, **EXACTLY)
 
 
 def test_an_unknown_after_step_sees_every_step_again(tmp_path):
     seen = []
     for _ in range(2):
-        with checkpoints_in(tmp_path, True, 0):
-            loss = lambda model, _: model.bias.sum()  # noqa: E731
-            build = lambda: torch.nn.Linear(1, 1)  # noqa: E731
-            train(build, loss, Schedule(3, 0.1), after_step=lambda step, _: seen.append(step))
+        train(
+            lambda: torch.nn.Linear(1, 1),
+            lambda model, _: model.bias.sum(),
+            Schedule(3, 0.1),
+            after_step=lambda step, _: seen.append(step),
+            **vars(saved_in(tmp_path)),
+        )
     assert seen == [1, 2, 3, 1, 2, 3]
 
 
@@ -117,7 +126,7 @@ def test_a_process_killed_again_and_again_ends_with_the_same_weights(root, tmp_p
         assert process.wait() == -9
     remaining, rarely = steps - taken(), os.environ | {"REPLICATE_CHECKPOINT_SECONDS": "1"}
     assert int(subprocess.check_output(command, env=rarely)) == remaining < steps
-    torch.testing.assert_close(torch.load(command[-1]), everything(fit(steps)), **EXACTLY)
+    torch.testing.assert_close(torch.load(command[-1]), everything(fit(steps=steps)), **EXACTLY)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +135,7 @@ def test_a_process_killed_again_and_again_ends_with_the_same_weights(root, tmp_p
         ({"steps": 21}, "steps 20, not 21"),
         ({"seed": 3}, "seed 0, not 3"),
         ({"peak_rate": 0.5}, "peak_rate 0.01, not 0.5"),
+        ({"optimiser": sgd}, "optimiser Adam, not SGD"),
     ],
 )
 def test_other_settings_are_refused_by_name(checkpoint, settings, cause):

@@ -1,13 +1,15 @@
 import json
+import sys
 
 import pytest
 import torch
 
 from replicate.claims import CLAIMS
 from replicate.cli import experiment_main, main
-from replicate.experiments import CHAPTERS, norb
+from replicate.experiments import norb
 from replicate.records import read_record
-from replicate.shortage import shortage_advice
+from replicate.runs.chapters import CHAPTERS
+from replicate.runs.shortage import shortage_advice
 
 
 @pytest.mark.parametrize(
@@ -19,6 +21,8 @@ from replicate.shortage import shortage_advice
         (["norb", "-p", "stepz=3"], "parameter 'stepz'", "steps"),
         (["norb", "-p", "steps=0"], "steps cannot be '0'", "greater than 0"),
         (["norb", "-p", "margin=nan"], "margin cannot be 'nan'", "should be"),
+        (["norb", "-p", "optimiser=lion"], "optimiser 'lion'", "adam, sgd"),
+        (["norb", "-p", "dataset=nowhere:load"], "No module named 'nowhere'", "module:function"),
         (["norb", "-p", "steps"], "no value", "NAME=VALUE"),
         (["norb", "--profil=cpu", "--fast"], "--fast", "--help"),
         (["norb", "--profile", "cpu"], "norb-airplanes.zip is missing", "fetch_norb.py"),
@@ -67,7 +71,13 @@ def test_claims_as_json(book, capsys):
         assert all(len(values) == len(row["seeds"]) for values in row["measured"].values())
 
 
-@pytest.mark.parametrize(("edit", "why"), [({"code": "0"}, "code"), ({"settings": {}}, "settings")])
+@pytest.mark.parametrize(
+    ("edit", "why"),
+    [
+        ({"signature": {"losses": [[1, 2]], "scores": {}}}, "code"),
+        ({"settings": {"margin": 2}}, "settings"),
+    ],
+)
 def test_a_stale_result_is_reported(book, capsys, edit, why):
     path = book / "book/results/norb.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | edit))
@@ -106,3 +116,23 @@ def test_a_loss_that_is_not_finite_names_its_step_and_leaves_no_record(book, ref
     line = refused("springs", "-p", "peak_rate=1e30", "-p", "ring_steps=50", entry=experiment_main)
     assert "not finite at step 2" in line
     assert not list((book / "_build").rglob("*.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "notebook", "source", "cause"),
+    [
+        ("mine", "02_mine", "", "a number that 02_mnist has not"),
+        ("norb", "12_norb", "", "a number that 04_norb has not"),
+        ("typo", "12_typo", "def (", "experiments/typo.py does not import: SyntaxError"),
+        ("empty", "12_empty", "", "needs measure(run, seed)"),
+        ("alone", "alone", "", "needs experiments/NAME.py and notebooks/NN_NAME.ipynb"),
+    ],
+)
+def test_a_mistake_in_a_readers_chapter_is_named(
+    book, refused, monkeypatch, name, notebook, source, cause
+):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (book / "experiments").mkdir()
+    (book / f"experiments/{name}.py").write_text(source)
+    (book / f"notebooks/{notebook}.ipynb").touch()
+    assert cause in refused("run", name)

@@ -6,59 +6,92 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
-from replicate.experiments import clips, factors, many_views, negatives, rooms, sweeps, which_views
-from replicate.experiments.conduct import open_run
-from replicate.experiments.loss_costs import gathered_scores, kept_megabytes, loss_costs
-from replicate.experiments.stl10 import Photographs, Split
+from replicate.datasets import clips, factors, rooms
+from replicate.datasets.photographs import Photographs, Split
+from replicate.experiments import many_views, negatives, which_views
 from replicate.information import Bound
-from replicate.memory import MemoryBank
+from replicate.methods.cmc import Recipe
+from replicate.metrics.costs import gathered_scores, kept_megabytes, loss_costs
+from replicate.models.memory import MemoryBank
+from replicate.runs.conduct import open_run
 from replicate.training import Schedule
+from replicate.training.checkpoints import Checkpoints
+from replicate.training.loop import Trial
 
 CPU = torch.device("cpu")
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device")
 DEVICES = [CPU, pytest.param(torch.device("cuda"), marks=NEEDS_CUDA)]
 
 
-def noise_photographs(size):
-    images = np.random.default_rng(0).integers(0, 256, (40, 3, size, size), dtype=np.uint8)
-    labels = np.arange(20) % 2
-    return Split(Photographs(images[:20], labels), Photographs(images[20:], labels), images[:20])
+STEPS = 10
+
+
+def tinted_photographs(size):
+    """Each has stripes and a tint of its own, in one of two classes: reddish and bluish."""
+    random, labels = np.random.default_rng(0), np.arange(24) % 2
+    tints = random.uniform(0, 60, (24, 3, 1, 1)) + 120 * np.eye(3)[2 * labels][:, :, None, None]
+    waves = np.sin(np.arange(size) * random.uniform(0.1, 1, (24, 1, 1, 1)))
+    images = (tints + 35 * (1 + waves) * np.ones((size, 1))).astype(np.uint8)
+    train, test = (Photographs(images[part], labels[part]) for part in (np.s_[:12], np.s_[12:]))
+    return Split(train, test, images[:6])
+
+
+def watched_trial(device):
+    return Trial(0, device, Checkpoints())
+
+
+def assert_learnt(losses):
+    assert losses[-3:].mean() < 0.8 * losses[0]
 
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
-def test_chapter_7s_gpu_profile_takes_a_few_steps(device):
-    s = replace(negatives.SETTINGS["gpu"], steps=2, batch=4)
-    arms = negatives.main_arms(s) | negatives.other_arms(s)
-    for name in ("frozen_z", "full", "bank16384"):
-        outcome = negatives.train_and_probe(noise_photographs(s.stored_size), arms[name], 0, device)
-        assert np.isfinite(outcome.losses).all()
+@pytest.mark.parametrize(
+    ("name", "guess"), [("full", 6), ("bank16384", 16_385), ("frozen_z", 4097)]
+)
+def test_chapter_7s_gpu_profile_takes_a_few_steps(device, name, guess):
+    s = replace(negatives.SETTINGS["gpu"], steps=STEPS, batch=6, smallest_area=0.9)
+    arm = (negatives.main_arms(s) | negatives.other_arms(s))[name]
+    split = tinted_photographs(s.stored_size)
+    outcome = negatives.train_and_probe(split, arm, Trial(0, device))
+    assert outcome.losses[0] == pytest.approx(2 * math.log(guess), rel=0.3)
+    assert outcome.losses[-1] < outcome.losses[0] - 0.5
+    assert outcome.probe == 1
 
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
-def test_chapter_8s_gpu_profile_takes_a_few_steps(device):
-    s = replace(many_views.SETTINGS["gpu"], room_steps=2, room_batch=2)
+@pytest.mark.parametrize("name", ["full", "supervised"])
+def test_chapter_8s_gpu_profile_takes_a_few_steps_on_rooms(device, name):
+    s = replace(many_views.SETTINGS["gpu"], room_steps=STEPS, room_batch=2)
     scenes = rooms.split_rooms(open_run("many_views").data["nyu"], s.room_height, "test")[1]
-    two = rooms.Rooms(scenes.views[:2], scenes.labels[:2])
-    for recipe in (
-        many_views.main_room_arms(s)["full"],
-        many_views.other_room_arms(s)["supervised"],
-    ):
-        assert 0 <= rooms.train_and_segment((two, two), recipe, 1, 2, 0, device)["L"].mean_iou <= 1
-    run = open_run("many_views", device=device.type, changes={"width": s.width, "clip_steps": 2})
-    run.settings = replace(run.settings, training_clips=100, test_clips=20)
-    arm = {"all": many_views.CLIP_ARMS["all_three"]}
-    assert 0 <= many_views.name_digits(run, 0, s.scenery, arm)["all"] <= 1
+    dark = (scenes.views[:2, 0] < np.median(scenes.views[:2, 0])).astype(np.uint8)
+    two, trial = rooms.Rooms(scenes.views[:2], 1 + dark), watched_trial(device)
+    arm = (many_views.main_room_arms(s) | many_views.other_room_arms(s))[name]
+    assert many_views.train_and_segment((two, two), arm, 1, 20, trial)["L"].mean_iou > 0.7
+    assert_learnt(trial.checkpoints.losses[0])
+
+
+@pytest.mark.parametrize("device", DEVICES, ids=str)
+def test_chapter_8s_gpu_profile_takes_a_few_steps_on_clips(device):
+    s, trial = many_views.SETTINGS["gpu"], watched_trial(device)
+    train = clips.draw_clips(open_run("many_views").data["mnist"], (80, 1), s.scenery, "test", 0)[0]
+    recipe = Recipe(s.schedule(STEPS, s.clip_rate), 80, s.clip_temperature, "core")
+    arm = (many_views.CLIP_ARMS["all_three"], many_views.encoder_for(s), recipe)
+    backwards = clips.Clips(train.views[::-1], train.labels[::-1])
+    assert many_views.train_and_name_digits((train, backwards), *arm, trial) > 0.9
+    assert_learnt(*trial.checkpoints.losses)
 
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_chapter_9s_gpu_profile_takes_a_few_steps(device):
-    s = replace(which_views.SETTINGS["gpu"], steps=2, patch_steps=2, batch=4)
-    split, patches = noise_photographs(s.stored_size), which_views.patch_recipe(s)
-    colour = which_views.try_split(split, sweeps.recipe_for(s), s.splits[1], 0, device)
-    farthest = which_views.try_distance(split, patches, max(s.distances), 0, device)
-    for outcome in (colour, farthest):
-        assert outcome.bound.nats <= outcome.bound.ceiling == pytest.approx(math.log(10))
+    s = replace(which_views.SETTINGS["gpu"], steps=STEPS, patch_steps=STEPS, batch=6)
+    split = tinted_photographs(s.stored_size)
+    split = replace(split, train=Photographs(*(np.r_[a, a] for a in vars(split.train).values())))
+    for arm in (which_views.colour_arm(s, "R/GB"), which_views.patch_arm(s, max(s.distances))):
+        outcome = which_views.try_views(split, arm, Trial(0, device))
+        assert 0.3 < outcome.bound.nats <= outcome.bound.ceiling == pytest.approx(math.log(6))
+        assert outcome.probe == 1
 
 
 def test_the_arms_of_chapter_7_differ_in_what_they_name():
@@ -67,7 +100,7 @@ def test_the_arms_of_chapter_7_differ_in_what_they_name():
     same = [torch.ones(8, 128)] * 2
 
     def model_of(name):
-        model = negatives.Banked(arms[name].recipe, 50, arms[name].estimator)
+        model = arms[name].cmc(50)
         for bank in model.banks:
             bank.entries[:] = 128**-0.5
         return model
@@ -78,7 +111,7 @@ def test_the_arms_of_chapter_7_differ_in_what_they_name():
     for name, follows in {"frozen_z": False, "running_z": True}.items():
         model = model_of(name)
         model.bank_loss(same, rows, torch.Generator())
-        assert model.total_probability() == pytest.approx(1, abs=1e-3)
+        assert negatives.total_probability(model) == pytest.approx(1, abs=1e-3)
         first = model.nce[0].log_z.item()
         model.bank_loss([torch.eye(8, 128)] * 2, rows, torch.Generator())
         assert (model.nce[0].log_z.item() != first) == follows
@@ -90,7 +123,7 @@ def test_gathering_gives_the_same_scores_in_far_more_memory():
     gathered = gathered_scores(bank, anchors, rows, 0.1, 100)
     torch.manual_seed(0)
     torch.testing.assert_close(gathered, bank.scores(anchors, rows, 0.1, 100), atol=1e-5, rtol=0)
-    costs = loss_costs(sweeps.recipe_for(negatives.SETTINGS["quick"]), 512, (100,))
+    costs = loss_costs(nn.Linear(1, 1), torch.ones(32, 1), 128, 512, (100,))
     assert (
         costs["gathered100_megabytes"] > 32 * 512 * 128 * 4 / 1e6 > 10 * costs["nce100_megabytes"]
     )
@@ -134,16 +167,20 @@ def test_validation_rooms_come_from_the_training_rooms():
 @pytest.mark.parametrize("objective", ["same_place", "global_local", "whole_image", "supervised"])
 def test_each_room_objective_starts_from_the_untrained_encoder_and_learns(objective):
     run = open_run("many_views")
-    train, recipe = many_views.rooms(run)[0], many_views.room_recipe(run.settings)
+    train, arm = many_views.rooms(run)[0], many_views.room_arm(run.settings)
     views = ("L",) if objective == "supervised" else ("L", "ab")
-    recipe = replace(recipe, objective=objective, views=views, batch=16)
-    blank = rooms.fit_rooms(train, replace(recipe, objective="untrained"), 0, CPU)
-    before = rooms.fit_rooms(train, replace(recipe, schedule=Schedule(1, 1e-12)), 0, CPU)
+
+    def fit(objective, schedule):
+        recipe = replace(arm.recipe, batch=16, schedule=schedule)
+        chosen = replace(arm, objective=objective, views=views, recipe=recipe)
+        return many_views.fit_rooms(train, chosen, Trial())
+
+    blank, before = (fit(name, Schedule(1, 1e-12)) for name in ("untrained", objective))
     torch.testing.assert_close(*(list(m.encoders[0].parameters()) for m in (blank, before)))
-    after = rooms.fit_rooms(train, replace(recipe, schedule=Schedule(60, 1e-2)), 0, CPU)
-    inputs = torch.as_tensor(train.views).float()
+    after, stacked = fit(objective, Schedule(60, 1e-2)), torch.as_tensor(train.views).float()
+    inputs = [stacked[:, :1], stacked[:, 1:3]]
     if objective == "supervised":
-        inputs[:, 1] = torch.as_tensor(train.labels)
+        inputs = [torch.cat([inputs[0], torch.as_tensor(train.labels)[:, None]], dim=1)]
     first, last = (m.train().loss(inputs, None, torch.Generator()) for m in (before, after))
     assert last < 0.95 * first
 

@@ -10,10 +10,11 @@ import torch
 from shared_steps import NEGATIVES, three_steps
 
 from replicate.cli import experiment_main
-from replicate.experiments.together import fit_together
-from replicate.experiments.two_views import Contrastive, Recipe
+from replicate.methods.cmc import Contrastive
 from replicate.records import read_record
-from replicate.training import Schedule
+from replicate.runs.photographs import PhotographSettings, arm_for
+from replicate.runs.together import fit_together
+from replicate.training.loop import Trial
 
 
 def torchrun(*arguments, **variables):
@@ -65,7 +66,7 @@ def test_one_process_writes_a_record_of_the_shared_training_and_can_resume(tmp_p
     assert "2 processes" in records[0].hardware
     assert records[0].measured == records[1].measured
     assert len(written[0]) == 1 and written[0] == written[1]
-    assert len(list(tmp_path.glob("stages/fit_views-*"))) == 2  # predictive and supervised
+    assert len(list(tmp_path.glob("stages/fit_arm-*"))) == 2  # predictive and supervised
 
 
 @pytest.mark.slow
@@ -77,4 +78,4 @@ def test_what_cannot_be_shared_is_refused(book, refused, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "3")
     assert "only stl10" in refused("norb", entry=experiment_main)
     with pytest.raises(ValueError, match="3 processes cannot share a batch of 8"):
-        fit_together(None, Recipe("contrastive", Schedule(1, 1), 8, 16, 4, 0.2), 0, "cpu", 3)
+        fit_together(None, arm_for(PhotographSettings(batch=8)), Trial(), 3)

@@ -1,17 +1,10 @@
 import numpy as np
 import pytest
-from scipy import sparse
 
-from replicate.experiments import CHAPTERS, PROFILES, experiment, find_chapter, norb, shifts
-from replicate.experiments.conduct import open_run
-from replicate.experiments.digits import draw_digits
-
-calls = []
-
-
-def counted_stage(values):
-    calls.append(values)
-    return values.sum()
+from replicate.datasets.digits import draw_digits
+from replicate.experiments import norb, shifts
+from replicate.runs.chapters import CHAPTERS, PROFILES, experiment, find_chapter
+from replicate.runs.conduct import open_run
 
 
 def distinct(images):
@@ -26,47 +19,6 @@ def test_a_chapter_has_several_names(text):
 @pytest.mark.parametrize("chapter", CHAPTERS)
 def test_every_chapter_has_every_profile(chapter):
     assert tuple(experiment(chapter).SETTINGS) == PROFILES
-
-
-def test_a_stage_is_repeated_only_by_a_new_run_without_resume():
-    calls.clear()
-    run = open_run("springs")
-    assert run.once(counted_stage, np.arange(4)) == run.once(counted_stage, np.arange(4)) == 6
-    assert len(calls) == 1
-    resumed = open_run("springs", resume=True)
-    assert resumed.once(counted_stage, np.arange(4)) == 6
-    assert len(calls) == 1
-    assert resumed.resumed_seconds > 0
-    assert resumed.once(counted_stage, np.arange(5)) == 10
-    open_run("springs").once(counted_stage, np.arange(4))
-    assert len(calls) == 3
-
-
-def test_a_graph_that_has_been_used_is_still_the_same_argument():
-    """SciPy notes on a matrix what it has found out about it."""
-    calls.clear()
-    fresh, used = (sparse.csr_array(([1, 1], [1, 0], [0, 1, 2])) for _ in range(2))
-    assert used.has_canonical_format
-    assert vars(used).keys() != vars(fresh).keys()
-    open_run("springs").once(counted_stage, used)
-    open_run("springs", resume=True).once(counted_stage, fresh)
-    assert len(calls) == 1
-
-
-def test_an_arrays_layout_in_memory_is_no_part_of_the_key():
-    calls.clear()
-    run, part = open_run("springs"), np.arange(24).reshape(4, 6)[:, 1:-1]
-    for same in (part, part.copy(), np.asfortranarray(part)):
-        run.once(counted_stage, same)
-    assert len(calls) == 1
-
-
-def test_changed_code_is_not_resumed(monkeypatch):
-    open_run("springs").once(counted_stage, np.arange(9))
-    calls.clear()
-    monkeypatch.setattr("replicate.experiments.run.fingerprint", lambda *functions: "edited")
-    open_run("springs", resume=True).once(counted_stage, np.arange(9))
-    assert len(calls) == 1
 
 
 def test_parameters_take_the_type_of_their_setting():

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from replicate.losses import info_nce
-from replicate.memory import MemoryBank, NoiseContrastiveLoss, shared_scores, softmax_loss
+from replicate.losses.bank import NoiseContrastiveLoss, softmax_loss
+from replicate.models.memory import MemoryBank
 
 
 def bank_of(entries):
@@ -61,7 +62,7 @@ def test_shared_negatives_equal_the_obvious_version_and_skip_the_anchors_own_ent
         expected -= (critic[row] / (critic[row] + sum(critic[j] for j in drawn if j != row))).log()
     expected_gradient = torch.autograd.grad(expected, z)
     generator = torch.Generator().manual_seed(1)
-    loss = 3 * softmax_loss(shared_scores(bank, z, torch.tensor(rows), 0.2, 12, generator))
+    loss = 3 * softmax_loss(bank.shared_scores(z, torch.tensor(rows), 0.2, 12, generator))
     bank.update(torch.tensor(rows), z)
     torch.testing.assert_close(loss, expected)
     torch.testing.assert_close(torch.autograd.grad(loss, z), expected_gradient)

@@ -11,9 +11,9 @@ import pytest
 from replicate.claims import CLAIMS
 from replicate.claims.verdicts import judge_all
 from replicate.cli import experiment_main, main
-from replicate.experiments import CHAPTERS
 from replicate.records import read_record, read_records
-from replicate.sources import Edition, copy_sources
+from replicate.runs.chapters import CHAPTERS
+from replicate.runs.sources import Edition, copy_sources
 
 pytestmark = pytest.mark.slow
 

@@ -8,64 +8,73 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from replicate import training
-from replicate.experiments import (
-    factors,
-    infonce,
-    many_views,
-    negatives,
-    rooms,
-    siamese,
-    simclr,
-    stl10,
-    which_views,
-)
-from replicate.experiments.batches import fit_on_batches
-from replicate.experiments.two_views import fit_views
+from replicate.datasets import rooms
+from replicate.experiments import infonce, many_views, simclr, stl10, which_views
 from replicate.gaussians import GaussianViews
 from replicate.graphs import sequence_graph
 from replicate.losses import contrastive_loss, info_nce, multiview_loss
+from replicate.losses.bank import NoiseContrastiveLoss, softmax_loss
 from replicate.losses.patches import global_local_loss, same_place_loss
 from replicate.losses.simclr import nt_xent
-from replicate.memory import MemoryBank, NoiseContrastiveLoss, softmax_loss
+from replicate.methods import cmc, drlim
 from replicate.models import mnist_network
+from replicate.models.memory import MemoryBank
+from replicate.runs.photographs import PhotographSettings, arm_for
 from replicate.training import Schedule
+from replicate.training import loop as training
+from replicate.training.loop import Trial
 
 META, LONG = torch.device("meta"), Schedule(1000, 1e-3)
 RGB, LABELS = np.zeros((12, 3, 48, 48), np.uint8), np.arange(12) % 2
-VIEWS = replace(stl10.recipe_for(stl10.SETTINGS["quick"], "contrastive"), schedule=LONG, batch=4)
-BANKED = replace(VIEWS, negatives=5)
-ROOM = replace(many_views.room_recipe(many_views.SETTINGS["quick"]), batch=4)
 SCENES = rooms.Rooms(np.zeros((4, 7, 48, 64), np.float16), np.ones((4, 48, 64), np.uint8))
+TRIAL, RECIPE = Trial(0, META), cmc.Recipe(LONG, 4)
+SMALL = {"size": 16, "width": 4, "batch": 4}
 
 
-def drlim(sampler):
-    recipe, digits = siamese.Recipe(LONG, sampler, 4, edge_share=0.5), torch.zeros(12, 1, 32, 32)
-    return lambda: siamese.fit_map(mnist_network, digits, sequence_graph(12), recipe, 0, META)
+def digits(sampler):
+    recipe, images = drlim.Recipe(LONG, sampler, 4, edge_share=0.5), torch.zeros(12, 1, 32, 32)
+    return lambda: drlim.fit_map(mnist_network, images, sequence_graph(12), recipe, TRIAL)
 
 
-def on_batches(build, channels=3):
-    return lambda: fit_on_batches(build, torch.zeros(12, channels, 48, 48), 4, LONG, 0, META)
+def rival(objective, target):
+    arm = stl10.arms(stl10.Settings(**SMALL))[objective]
+    return lambda: stl10.fit_arm(RGB, arm, objective, target, TRIAL)
+
+
+def contrast(**choices):
+    return lambda: arm_for(PhotographSettings(**SMALL), **choices).fit(RGB, TRIAL)
 
 
 def room(objective):
-    return lambda: rooms.fit_rooms(SCENES, replace(ROOM, objective=objective), 0, META)
+    arm = replace(many_views.room_arm(many_views.SETTINGS["quick"]), recipe=RECIPE)
+    arm = replace(
+        arm, objective=objective, views=arm.views[: 1 if objective == "supervised" else 4]
+    )
+    return lambda: many_views.fit_rooms(SCENES, arm, TRIAL)
 
 
+def copies():
+    s = simclr.Settings(**SMALL)
+    arm = simclr.simclr_arm(s)
+    arm.fit(RGB, TRIAL, lambda: simclr.simclr_model(arm, arm_for(s)))
+
+
+CRITIC = infonce.critic_for(infonce.SETTINGS["quick"], "dot")
 TRAININGS = {
-    **{sampler: drlim(sampler) for sampler in ("edges", "pairs", "all")},
-    "critic": lambda: infonce.fit_critic(GaussianViews(2), infonce.Recipe(LONG, 4, 4, 4), 0, META),
-    "in_batch": lambda: fit_views(RGB, None, VIEWS, 0, META),
-    "bank": lambda: fit_views(RGB, None, BANKED, 0, META),
-    "predictive": lambda: fit_views(RGB, None, replace(VIEWS, objective="predictive"), 0, META),
-    "supervised": lambda: fit_views(RGB, LABELS, VIEWS, 0, META),
-    "nce": on_batches(lambda: negatives.Banked(BANKED, 12, "running_z")),
-    "full_softmax": on_batches(lambda: negatives.Banked(BANKED, 12, "full")),
-    "factors": lambda: factors.decodability("full", factors.Recipe(LONG, 4, 4, 1, 1), 0, META),
+    **{sampler: digits(sampler) for sampler in ("edges", "pairs", "all")},
+    "critic": lambda: infonce.fit_critic(GaussianViews(2), CRITIC, RECIPE, TRIAL),
+    "in_batch": contrast(),
+    "bank": contrast(negatives=5),
+    "shared_negatives": contrast(negatives=5, shared_negatives=True),
+    "nce": contrast(negatives=5, z_momentum=0.99),
+    "full_softmax": contrast(negatives=None),
+    "predictive": rival("predictive", "l2"),
+    "supervised": rival("supervised", LABELS),
+    "factors": lambda: many_views.decodability(RECIPE, True, 4, 1, TRIAL),
     **{name: room(name) for name in ("same_place", "global_local", "whole_image")},
     "segmenter": room("supervised"),
-    "simclr": on_batches(lambda: simclr.SimCLR(VIEWS, 0.5)),
-    "patches": on_batches(lambda: which_views.PatchPair(VIEWS, 8)),
+    "simclr": copies,
+    "patches": lambda: which_views.patch_arm(which_views.Settings(**SMALL), 8).fit(RGB, TRIAL),
 }
 
 

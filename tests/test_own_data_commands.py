@@ -8,8 +8,8 @@ from PIL import Image
 
 from replicate import DrLIM, load_model, save_model
 from replicate.cli import main
-from replicate.priors import listed_graph, prior_graph
-from replicate.readers.inputs import aligned, read_input
+from replicate.estimators.readers.inputs import aligned, read_input
+from replicate.estimators.readers.priors import listed_graph, prior_graph
 from replicate.spreadsheets import as_text
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 8, 10, 3), dtype=np.uint8)

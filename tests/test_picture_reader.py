@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from replicate.readers import pictures, samples
-from replicate.readers.pictures import read_pictures
+from replicate.estimators.readers import pictures, samples
+from replicate.estimators.readers.pictures import read_pictures
 
 GREY = np.random.default_rng(0).integers(0, 256, (60, 80), dtype=np.uint8)
 COLOUR = np.random.default_rng(0).integers(0, 4, (60, 80, 3), dtype=np.uint8) * 85

@@ -9,12 +9,16 @@ import pytest
 from replicate.claims import CLAIMS
 from replicate.claims.reports import as_markdown
 from replicate.claims.verdicts import judge_all, judge_chapter
-from replicate.experiments import CHAPTERS, norb, siamese
-from replicate.experiments.conduct import open_run, staleness
+from replicate.experiments import norb
 from replicate.losses import contrastive_loss
+from replicate.methods import drlim
+from replicate.publishing.refresh import refreshed
+from replicate.publishing.runner import export_cover
 from replicate.records import read_record, read_records
-from replicate.runner import export_cover
-from replicate.sources import Edition
+from replicate.runs.chapters import CHAPTERS
+from replicate.runs.conduct import open_run
+from replicate.runs.sources import Edition
+from replicate.runs.staleness import staleness
 
 # How far another processor may move seed 0. Each is about the spread between seeds.
 TOLERANCE = {
@@ -33,6 +37,7 @@ def edition(root):
 @pytest.mark.parametrize("chapter", CHAPTERS)
 def test_no_result_is_stale(edition, chapter):
     record = read_record(edition.record(chapter))
+    record.code = ""  # so that the signature is computed, and not taken on trust
     assert staleness(record) is None, f"replicate run {chapter} --profile cpu --publish --resume"
     assert all(source.origin != "stand-in" for source in record.data.values())
 
@@ -80,20 +85,14 @@ def test_the_readme_repeats_the_published_verdicts(edition):
 def test_each_claim_names_a_heading_of_its_chapter(edition):
     for claim in (claim for claim in CLAIMS if claim.test):
         cells = nbformat.read(edition.notebook(claim.chapter), 4).cells
-        assert any(f"## {claim.section}" in cell.source.splitlines() for cell in cells), claim.id
+        (cell,) = [cell for cell in cells if claim.id in cell.metadata.get("tags", [])]
+        assert re.search(r"(?m)^## ", cell.source), claim.id
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
 def test_a_listing_shows_todays_source(edition, chapter):
-    library = "".join(path.read_text() for path in (edition.root / "src").rglob("*.py"))
-    cells = nbformat.read(edition.notebook(chapter), 4).cells
-    listings = [cell.outputs[0].data for cell in cells if "show_source(" in cell.source]
-    assert listings
-    for listing in listings:
-        for definition in (
-            listing["text/markdown"].strip("`").removeprefix("python\n").split("\n\n\n")
-        ):
-            assert definition in library
+    today = refreshed(edition, read_record(edition.record(chapter)))
+    assert today == nbformat.read(edition.notebook(chapter), 4), "replicate refresh"
 
 
 def test_the_cover_is_chapter_4s_picture(edition, book):
@@ -138,7 +137,7 @@ def test_a_broken_loss_fails_that_check(edition, real_file, monkeypatch):
     def labels_reversed(z1, z2, dissimilar, *arguments, **options):
         return contrastive_loss(z1, z2, ~dissimilar, *arguments, **options)
 
-    monkeypatch.setattr(siamese, "contrastive_loss", labels_reversed)
+    monkeypatch.setattr(drlim, "contrastive_loss", labels_reversed)
     missed, moved = retrain_norb(edition)
     assert "drlim.norb.cylinder" in missed
     assert "azimuth_error" in moved

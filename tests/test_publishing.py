@@ -7,8 +7,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from replicate import runner
 from replicate.cli import main
+from replicate.publishing import runner
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,9 @@ import pytest
 import torch
 from sklearn.metrics import jaccard_score
 
-from replicate.encoders import view_encoder
-from replicate.segmentation import segmentation_probe, segmentation_scores
+from replicate.metrics.segmentation import segmentation_probe, segmentation_scores
+from replicate.models.encoders import view_encoder
+from replicate.training.loop import Trial
 
 
 def test_scores_by_hand():
@@ -26,6 +27,11 @@ def test_the_probe_reads_what_a_view_shows_and_leaves_the_encoder_alone():
     view, encoder = labels[:, None] - 2.0, view_encoder(1, 4)
     before = {name: value.clone() for name, value in encoder.state_dict().items()}
     train_set = (view[:30], labels[:30])
-    assert segmentation_probe(encoder, train_set, (view[30:], labels[30:]), 60, 0).mean_iou > 0.85
-    assert segmentation_probe(encoder, train_set, (view[30:], labels[:10]), 60, 0).mean_iou < 0.4
+    assert (
+        segmentation_probe(encoder, train_set, (view[30:], labels[30:]), 60, Trial()).mean_iou
+        > 0.85
+    )
+    assert (
+        segmentation_probe(encoder, train_set, (view[30:], labels[:10]), 60, Trial()).mean_iou < 0.4
+    )
     torch.testing.assert_close(encoder.state_dict(), before)

@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
 import pytest
 import torch
 from pytorch_metric_learning.losses import NTXentLoss, SelfSupervisedLoss
-from test_cmc_sweeps import DEVICES, noise_photographs
+from test_cmc_sweeps import DEVICES, STEPS, assert_learnt, tinted_photographs, watched_trial
 
-from replicate.experiments import simclr, sweeps
-from replicate.experiments.two_views import Contrastive
+from replicate.experiments import simclr
 from replicate.losses.simclr import nt_xent
+from replicate.runs.photographs import arm_for
 from replicate.views.distortion import distorted_colours, turned_hue
 
 
@@ -52,15 +52,17 @@ def test_distortion_keeps_the_range_and_has_simclrs_chances():
 @pytest.mark.parametrize("profile", ["cpu", "gpu"])
 def test_both_methods_have_equal_parameters_batches_and_steps(profile):
     s = simclr.SETTINGS[profile]
-    ours, theirs = sweeps.recipe_for(s), simclr.simclr_recipe(s)
-    assert (ours.batch, ours.schedule.steps) == (theirs.batch, theirs.schedule.steps)
-    models = Contrastive(ours, 0), simclr.SimCLR(theirs, s.distortion)
+    ours, theirs = arm_for(s), simclr.simclr_arm(s)
+    assert len({(arm.recipe.batch, arm.recipe.schedule.steps) for arm in (ours, theirs)}) == 1
+    models = ours.cmc(), simclr.simclr_model(theirs, ours)
     first, second = (sum(weights.numel() for weights in m.parameters()) for m in models)
     assert first == pytest.approx(second, rel=0.01)
 
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_the_gpu_profile_takes_a_few_steps(device):
-    s = replace(simclr.SETTINGS["gpu"], steps=2, batch=4)
-    split, recipe = noise_photographs(s.stored_size), simclr.simclr_recipe(s)
-    assert np.isfinite(simclr.train_and_probe(split, "simclr", recipe, s.distortion, 0, device))
+    s = replace(simclr.SETTINGS["gpu"], steps=STEPS, batch=6, smallest_area=0.9, distortion=0.1)
+    split, arm = tinted_photographs(s.stored_size), simclr.simclr_arm(s)
+    build, trial = partial(simclr.simclr_model, arm, arm_for(s)), watched_trial(device)
+    assert simclr.train_and_probe(split, arm, build, trial) == 1
+    assert_learnt(*trial.checkpoints.losses)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from replicate.readers.inputs import aligned, read_input
-from replicate.readers.samples import TableForm
+from replicate.estimators.readers.inputs import aligned, read_input
+from replicate.estimators.readers.samples import TableForm
 
 
 @pytest.fixture

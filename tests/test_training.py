@@ -7,12 +7,13 @@ import torch
 from torch import nn
 
 from replicate.devices import choose_device
-from replicate.experiments.siamese import Recipe, fit_map, siamese_loss
 from replicate.graphs import nearest_neighbour_graph
+from replicate.methods.drlim import Recipe, fit_map, spring_energy
 from replicate.models import mnist_network
 from replicate.progress import progress
 from replicate.samplers import all_pairs
 from replicate.training import Schedule, embed, train
+from replicate.training.loop import Trial
 
 IMAGES = np.random.default_rng(0).random((80, 1, 32, 32), dtype=np.float32)
 GRAPH = nearest_neighbour_graph(IMAGES)
@@ -24,7 +25,7 @@ ACCELERATORS = [
 
 def fit(seed, sampler="edges", device="cpu"):
     recipe = Recipe(Schedule(12, 3e-3), sampler, 64, edge_share=0.5)
-    return fit_map(mnist_network, IMAGES, GRAPH, recipe, seed, torch.device(device))
+    return fit_map(mnist_network, IMAGES, GRAPH, recipe, Trial(seed, device))
 
 
 @pytest.mark.parametrize("sampler", ["edges", "pairs", "all"])
@@ -87,7 +88,7 @@ def test_an_absent_device_is_an_error_and_auto_falls_back(monkeypatch):
 def test_the_loss_makes_no_tensor_on_another_device():
     pairs = all_pairs(GRAPH, device="meta")(torch.Generator())
     images, recipe = torch.as_tensor(IMAGES).to("meta"), Recipe(Schedule(1, 1), "all")
-    assert siamese_loss(mnist_network().to("meta"), images, pairs, recipe).is_meta
+    assert spring_energy(mnist_network().to("meta")(images), pairs, recipe).is_meta
 
 
 @pytest.mark.parametrize("device", ACCELERATORS)

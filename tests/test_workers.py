@@ -4,9 +4,10 @@ from dataclasses import replace
 import joblib
 import pytest
 
-from replicate.experiments.conduct import open_run
-from replicate.experiments.stl10 import draw, recipe_for
-from replicate.experiments.two_views import fit_views
+from replicate.experiments import stl10
+from replicate.runs.cache import Cache
+from replicate.runs.conduct import open_run
+from replicate.runs.photographs import arm_for, draw
 
 
 def square_and_process(number):
@@ -16,11 +17,11 @@ def square_and_process(number):
 
 
 @pytest.fixture
-def two_cores(monkeypatch):
+def two_cores(monkeypatch, watched):
     monkeypatch.setattr(joblib, "cpu_count", lambda: 2)
 
 
-def test_each_keeps_the_names_in_order_and_shares_its_results_with_once():
+def test_each_keeps_the_names_in_order_and_shares_its_results_with_once(watched):
     run = open_run("springs")
     results = run.each(square_and_process, {"b": (3,), "a": (2,), "again": (3,)})
     assert [(name, value) for name, (value, _) in results.items()] == [
@@ -40,7 +41,7 @@ def test_the_cpu_profile_uses_other_processes_and_resumes_what_they_finished(two
     assert os.getpid() not in {process for _, process in first.values()}
     resumed = open_run("springs", resume=True)
     assert resumed.each(square_and_process, calls) == first
-    assert resumed.resumed_seconds > 0
+    assert resumed.cache.resumed_seconds > 0
     with pytest.raises(ValueError, match="the number is negative"):
         run.each(square_and_process, {"a": (-1,), "b": (1,)})
 
@@ -48,8 +49,8 @@ def test_the_cpu_profile_uses_other_processes_and_resumes_what_they_finished(two
 @pytest.mark.slow
 def test_a_worker_trains_what_this_process_would(two_cores):
     here = open_run("stl10", device="cpu", changes={"steps": 5})
-    shared = (draw(here).pretraining, None, recipe_for(here.settings, "contrastive"))
-    calls = {seed: (*shared, seed, here.device) for seed in (0, 1)}
-    there = replace(here, profile="cpu", finished={}).each(fit_views, calls)
-    for seed, fit in here.each(fit_views, calls).items():
+    shared = (draw(here).pretraining, arm_for(here.settings), "contrastive", None)
+    calls = {seed: (*shared, here.trial(seed)) for seed in (0, 1)}
+    there = replace(here, profile="cpu", cache=Cache(False, "")).each(stl10.fit_arm, calls)
+    for seed, fit in here.each(stl10.fit_arm, calls).items():
         assert there[seed].losses == pytest.approx(fit.losses, abs=1e-3)

@@ -11,6 +11,8 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # a test opens the copy of the book that the last release wrote
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

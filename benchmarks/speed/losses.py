@@ -9,9 +9,10 @@ from timing import Row, in_turns
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from replicate.experiments.loss_costs import gathered_scores
 from replicate.losses import info_nce
-from replicate.memory import MemoryBank, shared_scores, softmax_loss
+from replicate.losses.bank import softmax_loss
+from replicate.metrics.costs import gathered_scores
+from replicate.models.memory import MemoryBank
 
 BATCH, DIMENSIONS, NEGATIVES, TEMPERATURE = 256, 128, 4096, 0.1
 BANKS = (5000, 105_000)
@@ -44,7 +45,7 @@ def bank_rivals(size: int) -> dict[str, Loss]:
 
     return {
         "own": lambda anchors: softmax_loss(bank.scores(anchors, *draw)),
-        "shared": lambda anchors: softmax_loss(shared_scores(bank, anchors, *draw)),
+        "shared": lambda anchors: softmax_loss(bank.shared_scores(anchors, *draw)),
         "gathered": lambda anchors: softmax_loss(gathered_scores(bank, anchors, *draw)),
         "gathered_shared": gathered_shared,
     }

@@ -10,22 +10,22 @@ from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
-import torch
 from timing import Row, in_turns
 
 from replicate import DrLIM
 from replicate.datasets import load_mnist
-from replicate.experiments.digits import draw_digits
-from replicate.experiments.mnist import SETTINGS, main_recipe
-from replicate.experiments.siamese import fit_map
+from replicate.datasets.digits import draw_digits
+from replicate.experiments.mnist import SETTINGS
 from replicate.graphs import nearest_neighbour_graph, sequence_graph
+from replicate.methods.drlim import fit_map
 from replicate.metrics import knn_accuracy
 from replicate.models import mnist_network
 from replicate.training import Schedule, embed
+from replicate.training.loop import Trial
 
 LONG_ROUNDS = 3  # for work that takes many seconds
 BUDGETS = [round(50 * 2 ** (rung / 2)) for rung in range(15)]  # steps, up to 6,400
-EDGES = main_recipe(SETTINGS["cpu"])
+EDGES = SETTINGS["cpu"].recipe(SETTINGS["cpu"].repulsion_weight)
 RECIPES = {"edges": EDGES, "pairs": replace(EDGES, sampler="pairs", edge_share=0.5)}
 
 
@@ -36,7 +36,7 @@ def seconds_to_accuracy(name: str, seed: int, wanted: float = 0.9) -> float:
     for steps in BUDGETS:
         recipe = replace(RECIPES[name], schedule=Schedule(steps, EDGES.schedule.peak_rate))
         start = time.perf_counter()
-        fit = fit_map(mnist_network, seen.images, graph, recipe, seed, torch.device("cpu"))
+        fit = fit_map(mnist_network, seen.images, graph, recipe, Trial(seed))
         seconds = time.perf_counter() - start
         points, new = (embed(fit.network, digits.images) for digits in (seen, unseen))
         if knn_accuracy(points, seen.labels, new, unseen.labels) >= wanted:

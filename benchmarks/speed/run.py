@@ -12,7 +12,7 @@ from tabulate import tabulate
 
 from replicate.datasets import load_mnist
 from replicate.folders import replacing
-from replicate.provenance import hardware
+from replicate.runs.provenance import hardware
 
 CASES = {
     case.__name__: case

@@ -12,9 +12,8 @@ from timing import Row, in_turns
 from torch import Generator, Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
-from replicate.experiments.stl10 import SETTINGS, recipe_for
-from replicate.experiments.two_views import Contrastive, converted
-from replicate.memory import shared_scores, softmax_loss
+from replicate.experiments.stl10 import SETTINGS
+from replicate.runs.photographs import arm_for
 from replicate.views import random_crops, rgb_to_lab
 from replicate.views.crops import resample
 
@@ -22,28 +21,20 @@ CHAPTER = replace(SETTINGS["cpu"], batch=BATCH)
 SIDE = 1024  # of the matrices in the large product
 
 
-class SharingNegatives(Contrastive):
-    def bank_loss(self, z: list[Tensor], rows: Tensor, generator: Generator) -> Tensor:
-        draw = (rows, self.recipe.temperature, self.recipe.negatives, generator)
-        scores = [shared_scores(self.banks[1 - view], z[view], *draw) for view in (0, 1)]
-        for bank, embeddings in zip(self.banks, z, strict=True):
-            bank.update(rows, embeddings)
-        return softmax_loss(scores[0]) + softmax_loss(scores[1])
-
-
 def pictures() -> np.ndarray:
     shape = (BATCH, 3, CHAPTER.stored_size, CHAPTER.stored_size)
     return np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
 
 
-def training_step(kind: type[Contrastive] = Contrastive, bank: int = 0) -> Callable[[], None]:
-    recipe = recipe_for(replace(CHAPTER, negatives=NEGATIVES if bank else 0), "contrastive")
-    model, lab, generator = kind(recipe, bank), converted(pictures()), Generator()
+def training_step(shared: bool = False, bank: int = 0) -> Callable[[], None]:
+    arm = arm_for(CHAPTER, negatives=NEGATIVES if bank else 0, shared_negatives=shared)
+    model, lab, generator = arm.cmc(bank), arm.views.stored(pictures()), Generator()
     optimiser = torch.optim.Adam(model.parameters())
 
     def step() -> None:
         rows = torch.randperm(bank or BATCH)[:BATCH]
-        loss = model.loss(lab.index_select(0, rows % BATCH).float(), rows, generator)
+        batch = [view.index_select(0, rows % BATCH).float() for view in lab]
+        loss = model.loss(arm.views.drawn(batch, generator), rows, generator)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -53,9 +44,9 @@ def training_step(kind: type[Contrastive] = Contrastive, bank: int = 0) -> Calla
 
 def bank_step(rounds: int) -> Iterator[Row]:
     sides = {
-        f"A step, bank of {size:,}, {name} negatives": training_step(kind, size)
+        f"A step, bank of {size:,}, {name} negatives": training_step(name == "shared", size)
         for size in BANKS
-        for name, kind in (("shared", SharingNegatives), ("own", Contrastive))
+        for name in ("shared", "own")
     }
     seconds = in_turns(sides | {"batch": training_step()}, rounds)
     for work in sides:
@@ -85,13 +76,14 @@ def crops(rounds: int) -> Iterator[Row]:
     boxes = random.uniform([-0.2, -0.2, 0.5, 0.5], [0.2, 0.2, 0.8, 0.8], (BATCH, 4))
     boxes[::2, 2] *= -1  # flips
     check_crops(rgb, images, boxes)
-    lab, crop = converted(rgb.numpy()), (CHAPTER.size, CHAPTER.smallest_area, generator)
-    model = Contrastive(recipe_for(CHAPTER, "contrastive"), BATCH)
+    views, crop = arm_for(CHAPTER).views, (CHAPTER.size, CHAPTER.smallest_area, generator)
+    stored = views.stored(rgb.numpy())
+    lab = torch.cat(stored, dim=1)
     sides = {
         "peer": lambda: one_by_one(images, boxes),
         "Crop, flip and Lab": lambda: rgb_to_lab(random_crops(rgb, *crop)),
         "Crop and flip, from Lab converted once": lambda: random_crops(lab.float(), *crop),
-        "both views": lambda: model.separate_crops(lab.float(), generator),
+        "both views": lambda: views.drawn([view.float() for view in stored], generator),
         "step": training_step(),
     }
     seconds = in_turns(sides, rounds)

@@ -1,14 +1,14 @@
-"""Where data and caches live, and how a file is replaced in one piece."""
+"""Where the book, the data and the cache are, and how a file is replaced in one piece."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from platformdirs import user_cache_path
-
-__all__: list[str] = []
 
 
 def data_folder() -> Path:
@@ -19,6 +19,14 @@ def data_folder() -> Path:
 def cache_folder() -> Path:
     """Decoded pictures and finished trainings. Safe to delete."""
     return _folder("REPLICATE_CACHE", "cache")
+
+
+def own_book() -> Path | None:
+    """The checkout, or the folder from ``replicate new``, that the command was typed in."""
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        if (folder / "_toc.yml").is_file() and (folder / "book" / "results").is_dir():
+            return folder
+    return None
 
 
 def _folder(variable: str, default: str) -> Path:
@@ -34,3 +42,18 @@ def replacing(path: Path) -> Iterator[Path]:
         draft = Path(scratch) / path.name
         yield draft
         draft.replace(path)
+
+
+def digest_of_sources(paths: Iterable[Path]) -> str:
+    """A hash of these files' text, whatever their line endings."""
+    texts = [(path.name, path.read_text("utf-8", errors="replace")) for path in paths]
+    return hashlib.sha256(repr(sorted(texts)).encode()).hexdigest()[:16]
+
+
+def read_cached(path: Path, **options: Any) -> Any:
+    import joblib  # slow to import, and `--help` needs this module
+
+    try:
+        return joblib.load(path, **options)
+    except Exception as error:  # unpickling a damaged file can raise anything
+        raise ValueError(f"the cache file {path} is damaged: delete it") from error

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Generator, Tensor
 
-__all__: list[str] = []
-
 
 @dataclass(frozen=True)
 class GaussianViews:

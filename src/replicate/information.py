@@ -1,13 +1,15 @@
 """The InfoNCE lower bound on mutual information."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from replicate.losses.infonce import matching_loss
+from replicate.losses.infonce import cosine_scores, matching_loss
 
 __all__ = ["Bound", "estimate_bound"]
 
@@ -18,6 +20,11 @@ class Bound(NamedTuple):
     nats: float  # never clipped: a negative value is a poor critic's honest score
     standard_error: float
     ceiling: float  # log(k + 1), which no critic can exceed
+
+
+def batch_bound(scores: Tensor) -> float:
+    """``log(k + 1) - L`` of one batch's log critic values, with the matches on the diagonal."""
+    return math.log(len(scores)) - float(matching_loss(scores.detach().cpu().double()))
 
 
 @torch.no_grad()
@@ -32,9 +39,19 @@ def estimate_bound(batches: Iterable[Tensor]) -> Bound:
     Raises:
         ValueError: If there are fewer than two batches, or they differ in size.
     """
-    results = [(len(scores), float(matching_loss(scores.cpu().double()))) for scores in batches]
+    results = [(len(scores), batch_bound(scores)) for scores in batches]
     if len(results) < 2 or len({size for size, _ in results}) > 1:
         raise ValueError("a bound with a standard error needs two or more batches of one size")
-    ceiling = math.log(results[0][0])
-    bounds = ceiling - torch.tensor([loss for _, loss in results], dtype=torch.float64)
-    return Bound(float(bounds.mean()), float(bounds.std()) / math.sqrt(len(bounds)), ceiling)
+    sizes, bounds = np.transpose(results)
+    error = bounds.std(ddof=1) / math.sqrt(len(bounds))
+    return Bound(float(bounds.mean()), float(error), math.log(sizes[0]))
+
+
+def cosine_bound(batches: Sequence[Sequence[Tensor]], temperature: float) -> float:
+    """The mean bound of CMC's critic, over batches of two views' embeddings."""
+    return fmean(batch_bound(cosine_scores(z1, z2, temperature)) for z1, z2 in batches)
+
+
+def best_temperature(batches: Sequence[Sequence[Tensor]], choices: Iterable[float]) -> float:
+    """The one with the highest bound. That of training caps the scores, and with them the bound."""
+    return float(max(choices, key=lambda temperature: cosine_bound(batches, temperature)))

@@ -14,10 +14,10 @@ from tabulate import tabulate
 
 from replicate.claims.reports import as_markdown
 from replicate.claims.verdicts import judge_chapter
-from replicate.experiments.conduct import open_run, record_run
-from replicate.experiments.run import Run
 from replicate.plots.style import as_png, use_style
 from replicate.records import Record, write_record
+from replicate.runs.conduct import open_run, record_run
+from replicate.runs.run import Run
 
 __all__ = ["finish", "quote", "show_source", "show_table", "show_verdicts", "start"]
 
@@ -71,8 +71,12 @@ def show_interactive(picture: Figure, scenes: str) -> None:
 
 def show_source(*definitions: Any) -> None:
     """Show the code that really runs."""
+    display(Markdown(listing(*definitions)))
+
+
+def listing(*definitions: Any) -> str:
     source = "\n\n".join(inspect.getsource(definition) for definition in definitions)
-    display(Markdown(f"````python\n{source}````"))
+    return f"````python\n{source}````"
 
 
 def show_table(headers: Sequence[str], rows: Sequence[Sequence[Any]], digits: str = ".3f") -> None:

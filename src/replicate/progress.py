@@ -3,12 +3,13 @@
 import io
 import sys
 from collections.abc import Iterator
+from multiprocessing import current_process
 
 from tqdm import tqdm
 
-from replicate.workers import in_worker
 
-__all__: list[str] = []
+def in_worker() -> bool:
+    return current_process().name.startswith("LokyProcess")
 
 
 class _NotebookLine(io.StringIO):

@@ -1,9 +1,12 @@
 """CMC's claims. The criteria were fixed before any run. Never move one after seeing a result."""
 
+from functools import partial
+
 from replicate.claims.criteria import Claim, Comparison, GuardedThreshold, Threshold
 
+claim = partial(Claim, seeds=3)
 CLAIMS = [
-    Claim(
+    claim(
         "cmc.mi.bound",
         "infonce",
         "InfoNCE gives a lower bound on mutual information, capped at log(k + 1).",
@@ -11,10 +14,8 @@ CLAIMS = [
         "on fresh samples is at most min(I, log(k + 1)) plus 4 standard errors, and within 0.25 "
         "nats of the oracle critic's.",
         Threshold(("bound_excess", "<=", 0), ("oracle_gap", "<=", 0.25)),
-        seeds=3,
-        section="The loss gives a lower bound, with a ceiling",
     ),
-    Claim(
+    claim(
         "cmc.mi.ratio",
         "infonce",
         "The trained critic is the density ratio.",
@@ -25,57 +26,45 @@ CLAIMS = [
             *((f"dot_slope_{nats}", ">=", 0.85) for nats in (2, 4, 6)),
             *((f"dot_slope_{nats}", "<=", 1.15) for nats in (2, 4, 6)),
         ),
-        seeds=3,
-        section="The best critic is a density ratio",
     ),
-    Claim(
+    claim(
         "cmc.mi.processing",
         "infonce",
         "Embeddings share no more information than the views that they come from.",
         "For linear encoders of width 1, 2, 5 and 20, the bound is at most I(z1; z2), which is at "
         "most I(v1; v2), within 4 standard errors.",
         Threshold(("linear_bound_excess", "<=", 0), ("linear_information_excess", "<=", 0)),
-        seeds=3,
-        section="Encoders can only lose information",
     ),
-    Claim(
+    claim(
         "cmc.stl10.probe",
         "stl10",
         "Contrasting lightness with colour learns features that separate objects.",
         "A linear probe is at least 10 points above that on untrained encoders.",
         Threshold(("probe_gain", ">=", 0.10)),
-        seeds=3,
-        section="Contrast beats no training, and beats prediction",
     ),
-    Claim(
+    claim(
         "cmc.predictive",
         "stl10",
         "Contrasting the views gives better features than predicting one from the other.",
         "The linear probe is better, with equal data, encoders and steps.",
         Comparison(("probe", "predictive_probe")),
-        seeds=3,
-        section="Contrast beats no training, and beats prediction",
     ),
-    Claim(
+    claim(
         "cmc.negatives",
         "negatives",
         "More negatives give better features.",
         "4,096 negatives from the bank give a better linear probe than 16.",
         Comparison(("bank4096_probe", "bank16_probe")),
-        seeds=3,
-        section="At this scale, more negatives make no difference that we can see",
     ),
-    Claim(
+    claim(
         "cmc.nce",
         "negatives",
         "NCE is nearly as good as the sampled softmax.",
         "With a bank and the authors' frozen Z, NCE's probe is within 2 points of the sampled "
         "softmax's.",
         Threshold(("nce_gap", ">=", -0.02), ("nce_gap", "<=", 0.02)),
-        seeds=3,
-        section="NCE does as well as the softmax",
     ),
-    Claim(
+    claim(
         "cmc.views.weights",
         "many_views",
         "Information that more pairs of views share is kept better.",
@@ -83,75 +72,59 @@ CLAIMS = [
         "rank correlation of at least 0.7 with its count in the information diagram, under both "
         "graphs.",
         Threshold(("core_correlation", ">=", 0.7), ("full_correlation", ">=", 0.7)),
-        seeds=3,
-        section="The information diagram counts the pairs that reward a fact",
     ),
-    Claim(
+    claim(
         "cmc.patch",
         "many_views",
         "A patch loss learns useful features from few images.",
         "On NYU, the patch loss chosen on validation data gives a higher mIoU from L than an "
         "untrained encoder.",
         Comparison(("core_L_miou", "untrained_L_miou")),
-        seeds=3,
-        section="A patch loss learns from a few hundred scenes",
     ),
-    Claim(
+    claim(
         "cmc.views.more",
         "many_views",
         "More views give better features.",
         "On NYU, four views give a higher mIoU from L than one: L against another crop of L.",
         Comparison(("core_L_miou", "one_view_L_miou")),
-        seeds=3,
-        section="Each further view improves the features of L",
     ),
-    Claim(
+    claim(
         "cmc.views.graphs",
         "many_views",
         "The full graph serves the other views better than the core view.",
         "On NYU, the mean mIoU from ab, depth and normals is higher.",
         Comparison(("full_others_miou", "core_others_miou")),
-        seeds=3,
-        section="The full graph serves the other views a little better",
     ),
-    Claim(
+    claim(
         "cmc.flow",
         "many_views",
         "Optical flow as a further view improves the features of frames.",
         "On moving MNIST digits, a stand-in for UCF-101, adding flow to two frames gives a better "
         "linear probe from the frame encoder.",
         Comparison(("all_three_probe", "two_frames_probe")),
-        seeds=3,
-        section="Flow tells the encoder which part of a frame matters",
     ),
-    Claim(
+    claim(
         "cmc.mi.colour",
         "which_views",
         "Colour splits that share less information give better features.",
         "Over five or more splits, the probe's rank correlation with estimated information is "
         "negative, on condition that every estimate is at least 1 nat under its ceiling.",
         GuardedThreshold(("colour_correlation", "<", 0), guard=("colour_headroom", ">=", 1)),
-        seeds=3,
-        section="Splits that share less give better features",
     ),
-    Claim(
+    claim(
         "cmc.mi.distance",
         "which_views",
         "Two patches give the best features at a middle distance.",
         "Of five or more distances, a middle one, chosen on validation data, gives a better probe "
         "than the nearest and than the farthest.",
         Comparison(("middle_probe", "nearest_probe"), ("middle_probe", "farthest_probe")),
-        seeds=3,
-        section="Near patches teach least, but we find no clear peak",
     ),
-    Claim(
+    claim(
         "cmc.simclr",
         "simclr",
         "CMC gives better features than SimCLR. Summaries say so; the paper does not.",
         "On STL-10, the linear probe is better, with equal parameters, steps and tuning effort.",
         Comparison(("cmc_probe", "simclr_probe")),
-        seeds=3,
-        section="At this scale CMC wins narrowly, and starts ahead",
     ),
 ]
 

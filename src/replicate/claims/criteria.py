@@ -10,7 +10,7 @@ from scipy import stats
 
 Measured = Mapping[str, Sequence[float]]
 REPLICATED, NOT_REPLICATED, INCONCLUSIVE = "replicated", "not replicated", "inconclusive"
-RELATIONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
+RELATIONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge, ">": operator.gt}
 
 
 class Threshold:
@@ -19,6 +19,8 @@ class Threshold:
     """
 
     def __init__(self, *parts: tuple[str, str, float], either: bool = False) -> None:
+        if not parts or not all(relation in RELATIONS for _, relation, _ in parts):
+            raise ValueError(f"a threshold needs parts whose relation is one of {list(RELATIONS)}")
         self.parts = parts
         self.combine = any if either else all
         self.names = list(dict.fromkeys(name for name, _, _ in parts))
@@ -90,10 +92,11 @@ def t_interval(values: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Claim:
+    """A statement, and the test that its chapter's measurements must pass."""
+
     id: str
     chapter: str
     statement: str
     criterion: str  # in words, for the reader
     test: Threshold | Comparison | None  # None: the book cannot run it, and `criterion` says why
     seeds: int = 5  # the fewest that may decide it
-    section: str = ""  # the heading under which its chapter tests it

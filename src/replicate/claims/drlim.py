@@ -12,7 +12,6 @@ CLAIMS = [
         "Without the repulsive term, the map collapses to a point.",
         "The embedding's RMS radius without repulsion is under 1% of that with it.",
         Threshold(("radius_ratio", "<", 0.01)),
-        section="Without repulsion, the map collapses",
     ),
     Claim(
         "drlim.springs",
@@ -22,7 +21,6 @@ CLAIMS = [
         "free points falls under 1e-3 of its start.",
         Threshold(("force_error", "<=", 1e-6), ("force_left", "<", 1e-3)),
         seeds=1,
-        section="Free points settle where the forces cancel",
     ),
     Claim(
         "drlim.mnist.regions",
@@ -30,7 +28,6 @@ CLAIMS = [
         "4s and 9s fall into two regions, though no label is used.",
         "15-NN digit accuracy is at least 0.90.",
         Threshold(("accuracy", ">=", 0.90)),
-        section="Unseen digits fall into two regions, ordered by slant",
     ),
     Claim(
         "drlim.mnist.slant",
@@ -38,7 +35,6 @@ CLAIMS = [
         "The map is ordered by slant.",
         "15-NN regression of slant has an R² of at least 0.70.",
         Threshold(("slant_r2", ">=", 0.70)),
-        section="Unseen digits fall into two regions, ordered by slant",
     ),
     Claim(
         "drlim.mnist.even",
@@ -46,7 +42,6 @@ CLAIMS = [
         "The map is covered more evenly than LLE's.",
         "The distance to the 5th nearest point has a lower coefficient of variation than LLE's.",
         Comparison(("lle_unevenness", "unevenness")),
-        section="LLE separates the digits better, but less evenly",
     ),
     Claim(
         "drlim.mnist.unseen",
@@ -55,7 +50,6 @@ CLAIMS = [
         "15-NN accuracy on test points is at least 0.90, and at most 0.03 under the "
         "leave-one-out accuracy on training points.",
         Threshold(("accuracy", ">=", 0.90), ("accuracy_drop", "<=", 0.03)),
-        section="Unseen digits fall into two regions, ordered by slant",
     ),
     Claim(
         "drlim.shift.clusters",
@@ -63,7 +57,6 @@ CLAIMS = [
         "With neighbours from pixel space, shifted digits form one cluster per shift.",
         "15-NN shift accuracy is at least 0.95.",
         Threshold(("pixel_shift_accuracy", ">=", 0.95)),
-        section="With pixel neighbours, each shift gets its own cluster",
     ),
     Claim(
         "drlim.shift.lle",
@@ -73,7 +66,6 @@ CLAIMS = [
         "that of DrLIM with the prior graph.",
         Threshold(("lle_shift_accuracy", ">=", 0.95), ("lle_digit_deficit", ">=", 0.10)),
         seeds=1,
-        section="LLE on that graph bunches the points, but keeps an order among digits",
     ),
     Claim(
         "drlim.shift.invariant",
@@ -86,7 +78,6 @@ CLAIMS = [
             ("prior_shift_variance", "<=", 0.01),
             ("prior_digit_accuracy", ">=", 0.90),
         ),
-        section="With that graph, the map ignores shifts",
     ),
     Claim(
         "drlim.norb.cylinder",
@@ -95,7 +86,6 @@ CLAIMS = [
         "Linear read-outs give the azimuth with a median error of at most 5 degrees, and the "
         "elevation with an R² of at least 0.97.",
         Threshold(("azimuth_error", "<=", 5), ("elevation_r2", ">=", 0.97)),
-        section="A small network finds the cylinder",
     ),
     Claim(
         "drlim.norb.lighting",
@@ -103,7 +93,6 @@ CLAIMS = [
         "The cylinder ignores the lighting.",
         "The variance among one pose's lightings is at most 1% of the total.",
         Threshold(("lighting_variance", "<=", 0.01)),
-        section="A small network finds the cylinder",
     ),
     Claim(
         "drlim.norb.weights",
@@ -112,7 +101,6 @@ CLAIMS = [
         "The mean absolute first-layer weight is at least twice as high where the airplane ever "
         "appears as on the background.",
         Threshold(("weight_ratio", ">=", 2)),
-        section="The hidden units look at the airplane, if weights decay",
     ),
     Claim(
         "drlim.norb.lle",
@@ -121,6 +109,5 @@ CLAIMS = [
         "LLE has at least 10 times DrLIM's lighting variance, or 3 times its azimuth error.",
         Threshold(("lle_lighting_ratio", ">=", 10), ("lle_azimuth_ratio", ">=", 3), either=True),
         seeds=1,
-        section="Given the same graph, LLE finds no cylinder",
     ),
 ]

@@ -20,7 +20,7 @@ def as_text(findings: Sequence[Finding]) -> str:
     rows = []
     for finding in findings:
         means = [f"{name} {fmean(values):.3g}" for name, values in finding.measured.items()]
-        stale = [f"STALE: {finding.stale}"] if finding.stale else []
+        stale = [f"{finding.doubt.upper()}: {finding.stale}"] if finding.stale else []
         notes = "; ".join([*means, finding.reason, *stale])
         rows.append([finding.claim.id, finding.verdict, finding.profile or "", notes])
     return tabulate(rows, ["claim", "verdict", "profile", "mean over seeds"])
@@ -35,7 +35,7 @@ def as_markdown(findings: Sequence[Finding]) -> str:
             f"`{name}` " + ", ".join(f"{value:.3g}" for value in per_seed)
             for name, per_seed in finding.measured.items()
         ]
-        stale = f"<br>**stale**: {finding.stale}" if finding.stale else ""
+        stale = f"<br>**{finding.doubt}**: {finding.stale}" if finding.stale else ""
         rows.append(
             [
                 f"`{claim.id}`<br>**{claim.statement}**<br>{claim.criterion}",
@@ -59,7 +59,7 @@ def what_moved(published: Mapping[str, Record], fresh: Mapping[str, Record]) -> 
         change = f"CHANGED from {old.verdict} to {new.verdict}"
         lines.append(f"{claim.id}: {same if old.verdict == new.verdict else change}")
         if new.stale:
-            lines.append(f"    this run is stale: {new.stale}")
+            lines.append(f"    this run is {new.doubt}: {new.stale}")
         if not old.measured:
             continue
         if _checksums(published[claim.chapter]) != _checksums(fresh[claim.chapter]):

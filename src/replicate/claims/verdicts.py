@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from replicate.claims import CLAIMS
+from replicate.claims import all_claims
 from replicate.claims.criteria import Claim
-from replicate.experiments.conduct import staleness
 from replicate.records import Record
+from replicate.runs.staleness import UNCHECKED, prepare_checks, staleness
 
 NOT_JUDGED, NOT_RUN = "not judged", "not run"
 
@@ -21,12 +21,18 @@ class Finding:
     measured: dict[str, list[float]] = field(default_factory=dict)
     stale: str | None = None
 
+    @property
+    def doubt(self) -> str:
+        return "unchecked" if self.stale == UNCHECKED else "stale"
+
 
 def judge(claim: Claim, record: Record | None) -> Finding:
     if claim.test is None:
         return Finding(claim, NOT_RUN, claim.criterion)
     if record is None:
         return Finding(claim, NOT_RUN, "its chapter has no record")
+    if lacking := set(claim.test.names).difference(record.measured, record.measured_once):
+        return Finding(claim, NOT_RUN, f"its chapter's record lacks {min(lacking)}")
     measured = {name: record.values(name) for name in claim.test.names}
     seeds = record.seeds[: min(map(len, measured.values()))]
     if record.profile == "quick":
@@ -41,8 +47,10 @@ def judge(claim: Claim, record: Record | None) -> Finding:
 
 
 def judge_all(records: Mapping[str, Record]) -> list[Finding]:
-    return [judge(claim, records.get(claim.chapter)) for claim in CLAIMS]
+    claims = all_claims()
+    prepare_checks(records[name] for name in records.keys() & {c.chapter for c in claims})
+    return [judge(claim, records.get(claim.chapter)) for claim in claims]
 
 
 def judge_chapter(record: Record) -> list[Finding]:
-    return [judge(claim, record) for claim in CLAIMS if claim.chapter == record.chapter]
+    return [judge(claim, record) for claim in all_claims() if claim.chapter == record.chapter]

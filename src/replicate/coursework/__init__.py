@@ -1,3 +1,1 @@
 """Handouts and a gradebook. otter-grader makes the handouts, and runs and scores the checks."""
-
-__all__: list[str] = []

@@ -9,8 +9,8 @@ import joblib
 from replicate.coursework.marking import Marks, mark
 from replicate.coursework.masters import Assignment
 from replicate.coursework.submissions import Submission, find_submissions
+from replicate.estimators.readers.tables import read_cells
 from replicate.folders import replacing
-from replicate.readers.tables import read_cells
 from replicate.spreadsheets import write_rows
 
 MOST_AT_ONCE = 4

@@ -17,8 +17,8 @@ from otter.assign.blocks import (
 from otter.nbmeta_config import NBMetadataConfig
 from otter.test_files import TestFile, create_test_file
 
-from replicate.folders import replacing
-from replicate.sources import own_book, packaged_book
+from replicate.folders import own_book, replacing
+from replicate.runs.sources import packaged_book
 
 
 @dataclass(frozen=True)

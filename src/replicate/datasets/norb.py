@@ -1,5 +1,6 @@
 """The airplanes of small NORB (LeCun, Huang and Bottou 2004)."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -10,6 +11,14 @@ from replicate.datasets.storage import Arrays, Dataset, load_files, read_metadat
 
 FILE = "norb-airplanes.zip"
 POSES = {"azimuth": range(0, 360, 20), "elevation": range(30, 75, 5), "lighting": range(6)}
+
+
+@dataclass(frozen=True)
+class Poses:
+    images: np.ndarray  # (n, 48, 48)
+    azimuth: np.ndarray
+    elevation: np.ndarray
+    lighting: np.ndarray
 
 
 def load_norb() -> Dataset:

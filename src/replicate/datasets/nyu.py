@@ -25,7 +25,7 @@ def load_nyu(full_size: bool = False) -> Dataset:
 
     With ``full_size`` the pictures keep the size of the files: 480x640 in the official release.
     """
-    return load_files("nyu", [FILE], decode_full if full_size else decode_small)
+    return load_files("nyu", [FILE], _decode, None if full_size else SMALL)
 
 
 def nyu_stand_in() -> Dataset:
@@ -33,14 +33,6 @@ def nyu_stand_in() -> Dataset:
     from the right-hand third, which no training crop touches.
     """
     return load_stand_in("nyu", _crop_stereo_pair)
-
-
-def decode_small(paths: list[Path]) -> Arrays:
-    return _decode(paths[0], SMALL)
-
-
-def decode_full(paths: list[Path]) -> Arrays:
-    return _decode(paths[0], None)
 
 
 def resized_scene(
@@ -54,8 +46,8 @@ def resized_scene(
     ]
 
 
-def _decode(path: Path, size: tuple[int, int] | None) -> Arrays:
-    with ZipFile(path) as archive:
+def _decode(paths: list[Path], size: tuple[int, int] | None) -> Arrays:
+    with ZipFile(paths[0]) as archive:
         table = read_metadata(archive, [*COLUMNS, "split"]).sort_values("file_name")
         if set(table["split"]) != {"train", "test"}:
             raise ValueError("metadata.csv needs the splits train and test, and no other")

@@ -25,7 +25,7 @@ def load_stl10(unlabelled: bool = False) -> Dataset:
     """Columns: ``images`` (n, 96, 96, 3) as bytes, ``labels`` (an index into CLASSES, or -1 for
     none), and ``test``. The official release has 100,000 ``unlabelled`` images; copies may not.
     """
-    return load_files("stl10", [FILE], decode_all if unlabelled else decode_labelled)
+    return load_files("stl10", [FILE], _decode, ["train", "test", *["unlabeled"] * unlabelled])
 
 
 def stl10_stand_in() -> Dataset:
@@ -35,16 +35,8 @@ def stl10_stand_in() -> Dataset:
     return load_stand_in("stl10", _crop_photographs)
 
 
-def decode_labelled(paths: list[Path]) -> Arrays:
-    return _decode(paths[0], ["train", "test"])
-
-
-def decode_all(paths: list[Path]) -> Arrays:
-    return _decode(paths[0], ["train", "test", "unlabeled"])
-
-
-def _decode(path: Path, splits: list[str]) -> Arrays:
-    with ZipFile(path) as archive:
+def _decode(paths: list[Path], splits: list[str]) -> Arrays:
+    with ZipFile(paths[0]) as archive:
         table = read_metadata(archive, ["file_name", "split", "label"])
         if not table["split"].isin(["train", "test", "unlabeled"]).all():
             raise ValueError("metadata.csv has a split other than train, test and unlabeled")

@@ -7,15 +7,16 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
 import joblib
 import numpy as np
 import pandas as pd
 
-from replicate.fingerprint import fingerprint
-from replicate.folders import cache_folder, data_folder, replacing
+from replicate.folders import cache_folder, data_folder, digest_of_sources, read_cached, replacing
 
 Arrays = dict[str, np.ndarray]
+HeldOut = Literal["test", "validation"]
 DAMAGE = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
@@ -36,7 +37,9 @@ class Dataset:
         return self.arrays[column]
 
 
-def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Arrays]) -> Dataset:
+def load_files(
+    name: str, files: list[str], decode: Callable[..., Arrays], *options: Any
+) -> Dataset:
     """Read a real data set. Nothing stands in for one that is missing or damaged."""
     paths = [data_folder() / file for file in files]
     fetch = f"python data_scripts/fetch_{name}.py"
@@ -49,7 +52,7 @@ def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Array
 
     def decode_or_explain() -> Arrays:
         try:
-            return decode(paths)
+            return decode(paths, *options)
         except DAMAGE as error:
             raise ValueError(
                 f"the {name} data in {data_folder()} are damaged or incomplete ({error}): "
@@ -57,7 +60,7 @@ def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Array
             ) from error
 
     digests = [file_digest(path) for path in paths]
-    checksum, arrays = _decode_once(name, [fingerprint(decode), *digests], decode_or_explain)
+    checksum, arrays = _decode_once(name, [repr(options), *digests], decode_or_explain)
     recorded = read_origins()
     official = all(
         recorded.get(file, {}).get("sha256") == digest
@@ -68,7 +71,7 @@ def load_files(name: str, files: list[str], decode: Callable[[list[Path]], Array
 
 def load_stand_in(name: str, make: Callable[[], Arrays]) -> Dataset:
     """Make a stand-in, which needs no files."""
-    return Dataset(name, "stand-in", *_decode_once(name, [fingerprint(make)], make))
+    return Dataset(name, "stand-in", *_decode_once(name, [make.__name__], make))
 
 
 def read_metadata(archive: zipfile.ZipFile, columns: list[str]) -> pd.DataFrame:
@@ -102,7 +105,8 @@ def read_origins() -> dict[str, dict[str, str]]:
 
 
 def _decode_once(name: str, key: list[str], decode: Callable[[], Arrays]) -> tuple[str, Arrays]:
-    path = cache_folder() / "decoded" / f"{name}-{joblib.hash(key)}.joblib"
+    decoders = digest_of_sources(Path(__file__).parent.glob("*.py"))
+    path = cache_folder() / "decoded" / f"{name}-{joblib.hash([decoders, *key])}.joblib"
     if not path.exists():
         arrays = decode()
         digest = hashlib.sha256()
@@ -110,7 +114,4 @@ def _decode_once(name: str, key: list[str], decode: Callable[[], Arrays]) -> tup
             digest.update(np.ascontiguousarray(arrays[column]).data)
         with replacing(path) as draft:
             joblib.dump((digest.hexdigest(), arrays), draft)
-    try:
-        return joblib.load(path, mmap_mode="c")
-    except Exception as error:  # unpickling a damaged file can raise anything
-        raise ValueError(f"the cache file {path} is damaged: delete it") from error
+    return read_cached(path, mmap_mode="c")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,14 +21,21 @@ from replicate.estimators.fitting import (
     output_width,
     seed_from,
 )
-from replicate.estimators.multiview import Branches, Contrast, best_temperatures, mean_bound
-from replicate.estimators.networks import feature_network
+from replicate.estimators.networks import feature_network, heads
 from replicate.estimators.view_layout import ViewLayout, as_arrays, fit_layout
+from replicate.information import best_temperature, cosine_bound
 from replicate.losses.infonce import view_pairs
+from replicate.methods.cmc import Branches, Contrastive, Recipe, fit_views
+from replicate.models.encoders import Encoder
+from replicate.training import Schedule
+from replicate.training.batches import random_batches
+from replicate.training.loop import Trial
 
 BATCH = 128
 MOST_HELD_OUT = 1024
 CHECKS = 20  # looks at the held-out samples during training
+CANDIDATES = 1024  # the most that the bound chooses among
+TEMPERATURES = np.geomspace(0.01, 100, 41)
 
 
 class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -109,30 +117,34 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         widths = self._feature_widths(layout, [view[:2].cpu() for view in held_views])
         steps = default_steps(len(kept)) if self.max_steps is None else self.max_steps
         best: dict[str, Any] = {"bound": -math.inf}
+        batches = random_batches([view[kept] for view in stored], device, layout.cropped)
+        del stored
+        recipe = Recipe(
+            Schedule(int(steps) or 1, self.learning_rate),
+            min(BATCH, len(kept)),
+            self.temperature,
+            self.graph,
+            negatives=self.n_negatives or 0,
+            shared_negatives=True,
+        )
 
         def build() -> nn.Module:
-            branches = Branches(deepcopy(self.encoders or default_encoders(layout)), widths)
-            contrast = Contrast(
-                len(widths), len(kept), self.graph, self.temperature, self.n_negatives
-            )
-            return nn.ModuleDict({"branches": branches, "contrast": contrast})
+            encoders = deepcopy(self.encoders or default_encoders(layout))
+            return Contrastive(encoders, heads(widths), recipe, len(kept))
 
-        def batch_loss(model: Any, generator: Generator) -> Tensor:
-            rows = torch.randperm(len(kept), generator=generator, device=device)[:BATCH]
-            batch = layout.cropped([view[kept[rows]] for view in stored], generator)
-            return model.contrast(model.branches(batch), rows, generator)
-
-        def keep_best(step: int, model: Any) -> None:
+        def keep_best(step: int, model: Contrastive) -> None:
             """Rows get no crops, so a network can learn them by heart."""
             if not layout.has_pictures and (steps - step) % math.ceil(steps / CHECKS) == 0:
-                z = _embedded(model.branches, held_views)
+                z = _embedded(model, held_views)
                 nats = mean_bound(z, self.graph, best_temperatures(z, self.graph))
                 if nats > best["bound"]:
-                    best.update(bound=nats, branches=deepcopy(model.branches))
+                    best.update(
+                        bound=nats, branches=deepcopy(Branches(model.encoders, model.heads))
+                    )
 
-        rate = self.learning_rate
-        model, losses = fit_network(build, batch_loss, steps, rate, seed, device, keep_best)
-        branches = best.get("branches", model.branches).to(device)
+        fit = partial(fit_views, build, batches, recipe, Trial(seed, device), after_step=keep_best)
+        model, losses = fit_network(build, fit, steps, seed)
+        branches = best.get("branches", Branches(model.encoders, model.heads)).to(device)
         self.temperatures_ = best_temperatures(_embedded(branches, held_views), self.graph)
         self.branches_, self.layout_, self.loss_curve_ = branches.cpu(), layout, losses
         self.feature_widths_, self._n_features_out = widths, sum(widths)
@@ -176,15 +188,16 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_positive("learning_rate", self.learning_rate)
 
     def _feature_widths(self, layout: ViewLayout, examples: list[Tensor]) -> list[int]:
-        with torch.random.fork_rng(devices=[]):
-            encoders = default_encoders(layout) if self.encoders is None else self.encoders
+        if (encoders := self.encoders) is None:
+            with torch.device("meta"):
+                return [encoder.width for encoder in default_encoders(layout)]
         if not isinstance(encoders, Sequence | nn.ModuleList) or len(encoders) != len(examples):
             raise ValueError(f"encoders must be a list of {len(examples)} modules, one per view")
         pairs = enumerate(zip(encoders, examples, strict=True))
         return [output_width(f"encoder {view + 1}", *pair) for view, pair in pairs]
 
 
-def default_encoders(layout: ViewLayout) -> list[nn.Module]:
+def default_encoders(layout: ViewLayout) -> list[Encoder]:
     inputs = layout.preparations * (2 if layout.lab else 1)
     return [feature_network(*view) for view in zip(inputs, layout.channels, strict=True)]
 
@@ -196,3 +209,19 @@ def default_steps(samples: int) -> int:
 @torch.no_grad()
 def _embedded(branches: Branches, views: list[Tensor]) -> list[Tensor]:
     return [z.cpu() for z in branches.eval()(views)]
+
+
+def best_temperatures(z: list[Tensor], graph: str) -> list[float]:
+    """If two views share nothing, theirs is so high that the critic abstains: a bound near 0."""
+    return [best_temperature(batches, TEMPERATURES) for batches in _pair_batches(z, graph)]
+
+
+def mean_bound(z: list[Tensor], graph: str, temperatures: Sequence[float]) -> float:
+    return float(np.mean(list(map(cosine_bound, _pair_batches(z, graph), temperatures))))
+
+
+def _pair_batches(z: list[Tensor], graph: str) -> list[list[tuple[Tensor, Tensor]]]:
+    """For each pair of views, its embeddings in shuffled batches of nearly equal size."""
+    order = torch.randperm(len(z[0]), generator=Generator().manual_seed(0))
+    batches = order.tensor_split(math.ceil(len(order) / CANDIDATES))
+    return [[(z[i][b], z[j][b]) for b in batches] for i, j in view_pairs(len(z), graph)]

@@ -1,6 +1,7 @@
 """DrLIM for your own data."""
 
 from copy import deepcopy
+from dataclasses import replace
 from itertools import count
 from typing import Any, Self
 
@@ -24,12 +25,12 @@ from replicate.estimators.fitting import (
 )
 from replicate.estimators.networks import map_network
 from replicate.estimators.preparation import fit_preparation
+from replicate.estimators.readers.samples import InputForm
 from replicate.estimators.steadying import flatness, input_noise
 from replicate.graphs import as_graph
-from replicate.losses import contrastive_loss
-from replicate.readers.samples import InputForm
-from replicate.samplers import all_pairs, edge_sampler
-from replicate.training import embed
+from replicate.methods.drlim import Recipe, fit_map, spring_energy
+from replicate.samplers import Pairs
+from replicate.training.loop import Fit, Schedule, Trial, embed
 
 LONGEST_SIDE = 32  # of the pictures that the default network reads
 EDGES = 96  # drawn at each step
@@ -107,22 +108,23 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         else:
             graph = _checked(neighbors, len(inputs))
         steps = default_steps(len(inputs)) if self.max_steps is None else self.max_steps
-        small = len(inputs) <= 2 * EDGES
-        sample = (
-            all_pairs(graph, device=device) if small else edge_sampler(graph, EDGES, device=device)
-        )
-        noise, inputs, step = input_noise(inputs, graph), inputs.to(device), count(1)
+        noise, step = input_noise(inputs, graph), count(1)
 
-        def batch_loss(network: nn.Module, generator: Generator) -> Tensor:
+        def noisy(batch: Tensor, generator: Generator) -> Tensor:
+            return batch + noise * torch.randn(batch.shape, generator=generator, device=device)
+
+        def unfolding_loss(points: Tensor, pairs: Pairs, recipe: Recipe) -> Tensor:
             # The push starts weak, so that the map unfolds before it spreads out.
             unfolded = min(1, 3 * next(step) / steps)
-            push, pairs = self.repulsion_weight * unfolded, sample(generator)
-            batch = inputs.index_select(0, pairs.samples)
-            batch = batch + noise * torch.randn(batch.shape, generator=generator, device=device)
-            points = network(batch)
-            ends = (points.index_select(0, pairs.first), points.index_select(0, pairs.second))
-            loss = contrastive_loss(*ends, pairs.dissimilar, 1, "balanced", repulsion_weight=push)
+            push = self.repulsion_weight * unfolded
+            loss = spring_energy(points, pairs, replace(recipe, repulsion_weight=push))
             return loss if unfolded == 1 else loss + ROUNDING * push * flatness(points)
+
+        def fit() -> Fit:
+            schedule = Schedule(int(steps), self.learning_rate)
+            recipe = Recipe(schedule, "all" if len(inputs) <= 2 * EDGES else "edges", EDGES)
+            own: dict[str, Any] = {"augment": noisy, "loss": unfolding_loss, "snapshots": False}
+            return fit_map(build, inputs, graph, recipe, Trial(seed, device), **own)
 
         def build() -> nn.Module:
             if self.network is None:
@@ -130,7 +132,7 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             return deepcopy(self.network)
 
-        fitted = fit_network(build, batch_loss, steps, self.learning_rate, seed, device)
+        fitted = fit_network(build, fit, steps, seed)
         (self.network_, self.loss_curve_), self.preparation_ = fitted, preparation
         self._n_features_out = self.n_components
         self.inputs_: list[InputForm] | None = None  # `replicate fit` notes what it read

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 from sklearn.utils import check_random_state
-from torch import Generator, Tensor, nn
+from torch import Tensor, nn
 
-from replicate.training import Schedule, train
+from replicate.training.loop import Fit
 
 
 def check_whole(name: str, value: Any, least: int, optional: bool = False) -> None:
@@ -45,22 +45,12 @@ def output_width(name: str, network: Any, examples: Tensor) -> int:
 
 
 def fit_network(
-    build: Callable[[], nn.Module],
-    batch_loss: Callable[[Any, Generator], Tensor],
-    steps: int,
-    peak_rate: float,
-    seed: int,
-    device: torch.device,
-    after_step: Callable[[int, Any], None] | None = None,
-) -> tuple[nn.Module, list[float]]:
-    """``train``, leaving the caller's random state alone. No steps leave the model untrained."""
+    build: Callable[[], nn.Module], fit: Callable[[], Fit], steps: int, seed: int
+) -> tuple[Any, list[float]]:
+    """``fit``, leaving the caller's random state alone. No steps leave the model untrained."""
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         if steps == 0:
             torch.manual_seed(seed)
             return build().cpu().eval(), []
-        schedule = Schedule(int(steps), peak_rate)
-        model, losses = train(
-            build, batch_loss, schedule, seed=seed, device=device, after_step=after_step
-        )
-    model.zero_grad()
-    return model.cpu(), losses.tolist()
+        network, losses, _ = fit()
+    return network, losses.tolist()

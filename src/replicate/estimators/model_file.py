@@ -18,11 +18,11 @@ from torch import Tensor, nn
 
 from replicate.estimators.cmc import CMC, default_encoders
 from replicate.estimators.drlim import DrLIM
-from replicate.estimators.multiview import Branches
-from replicate.estimators.networks import map_network
+from replicate.estimators.networks import heads, map_network
+from replicate.estimators.readers.samples import InputForm
 from replicate.estimators.view_layout import ViewLayout
 from replicate.folders import replacing
-from replicate.readers.samples import InputForm
+from replicate.methods.cmc import Branches
 
 FORMAT = 1
 KEY = "replicate"
@@ -147,7 +147,8 @@ def _rebuilt(description: Description, weights: dict[str, Tensor], own: Any) -> 
             model = CMC(**description.settings, encoders=own)
             model.layout_, model.feature_widths_ = layout, widths
             model.temperatures_ = description.temperatures
-            network = model.branches_ = Branches(deepcopy(own) or default_encoders(layout), widths)
+            encoders = deepcopy(own) or default_encoders(layout)
+            network = model.branches_ = Branches(encoders, heads(widths))
     network.load_state_dict(weights, assign=True)
     network.eval()
     return model

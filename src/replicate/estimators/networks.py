@@ -1,15 +1,17 @@
 """The default networks. Model files hold only their weights, so a change needs a new format."""
 
 import math
+from collections.abc import Sequence
 
 from torch import nn
 
-from replicate.encoders import GRID, view_encoder
 from replicate.estimators.preparation import Preparation
+from replicate.models.encoders import Encoder, mlp, pooled, view_encoder
 
 HIDDEN = 256
 VIEW_WIDTH = 24
 ROW_FEATURES = 128
+EMBEDDING = 64
 
 
 def map_network(inputs: Preparation, outputs: int) -> nn.Module:
@@ -28,14 +30,13 @@ def map_network(inputs: Preparation, outputs: int) -> nn.Module:
     return nn.Sequential(*start, *end)
 
 
-def feature_network(inputs: Preparation, channels: int) -> nn.Module:
+def feature_network(inputs: Preparation, channels: int) -> Encoder:
     """CMC's, for one view: two layers for rows, or chapter 6's encoder for pictures."""
-    if inputs.size is None:
-        return nn.Sequential(
-            nn.Linear(channels, ROW_FEATURES),
-            nn.GELU(),
-            nn.Linear(ROW_FEATURES, ROW_FEATURES),
-            nn.GELU(),
-        )
-    pool = nn.AdaptiveAvgPool2d(GRID)
-    return nn.Sequential(view_encoder(channels, VIEW_WIDTH), pool, nn.Flatten())
+    if inputs.size is not None:
+        return pooled(view_encoder(channels, VIEW_WIDTH))
+    first, second = nn.Linear(channels, ROW_FEATURES), nn.Linear(ROW_FEATURES, ROW_FEATURES)
+    return Encoder(first, nn.GELU(), second, nn.GELU(), width=ROW_FEATURES)
+
+
+def heads(widths: Sequence[int]) -> list[Encoder]:
+    return [mlp(width, HIDDEN, EMBEDDING) for width in widths]

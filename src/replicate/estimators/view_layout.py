@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, validate_data
 from torch import Generator, Tensor
 
 from replicate.estimators.preparation import Preparation, fit_preparation
-from replicate.readers.samples import InputForm, TableForm
+from replicate.estimators.readers.samples import InputForm, TableForm
 from replicate.views import lab_views, random_crops, resized
 
 STORED_SIDE, SIDE, SMALL_SIDE = 48, 32, 16

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,13 +10,15 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Generator, Tensor, nn
 
-from replicate.datasets import Dataset
-from replicate.encoders import mlp
-from replicate.experiments.run import HeldOut, Measurements, Run
 from replicate.gaussians import GaussianViews
 from replicate.information import Bound, estimate_bound
 from replicate.losses.infonce import cosine_scores, matching_loss
-from replicate.training import Schedule, train
+from replicate.methods.cmc import Branches, Recipe, fit_views
+from replicate.models.encoders import mlp
+from replicate.runs.run import Measurements, Run
+from replicate.runs.settings import TrainingSettings
+from replicate.training.batches import random_batches
+from replicate.training.loop import Fit, Trial
 
 NATS = (0, 2, 4, 6, 8, 10)
 CANDIDATES = (16, 128, 1024)
@@ -26,9 +29,8 @@ Scorer = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(TrainingSettings):
     seeds: PositiveInt = 3
-    held_out: HeldOut = "test"
     steps: PositiveInt = 2000
     batch: PositiveInt = 256
     peak_rate: PositiveFloat = 3e-3
@@ -57,93 +59,71 @@ SETTINGS = {
 MINIATURE = {"batch": 64, "fresh_samples": 2048, "memorised_pairs": 128}
 
 
-class Critic(nn.Module):
+class Critic(Branches):
     """An encoder for each view, and the log critic value of every pair of rows."""
 
     def __init__(self, encoder: Callable[[], nn.Module], temperature: float | None = None) -> None:
-        super().__init__()
-        self.f1, self.f2, self.temperature = encoder(), encoder(), temperature
+        super().__init__([encoder(), encoder()])
+        self.temperature = temperature
 
-    def forward(self, v1: Tensor, v2: Tensor) -> Tensor:
-        z1, z2 = self.f1(v1), self.f2(v2)
-        if self.temperature is None:
-            return z1 @ z2.T
-        return cosine_scores(z1, z2, self.temperature)
+    def scores(self, v1: Tensor, v2: Tensor) -> Tensor:
+        z1, z2 = self.features([v1, v2])
+        return z1 @ z2.T if self.temperature is None else cosine_scores(z1, z2, self.temperature)
 
-
-@dataclass(frozen=True)
-class Recipe:
-    schedule: Schedule
-    batch: int
-    outputs: int
-    hidden: int | None  # None: the encoders are linear
-    temperature: float | None = None  # None: the critic is a dot product
-
-    def build(self, inputs: int) -> Critic:
-        if (hidden := self.hidden) is None:
-            return Critic(lambda: nn.Linear(inputs, self.outputs, bias=False), self.temperature)
-        return Critic(lambda: mlp(inputs, hidden, self.outputs), self.temperature)
+    def loss(self, views: list[Tensor], rows: None, generator: Generator) -> Tensor:
+        return matching_loss(self.scores(*views))
 
 
-def load(profile: str) -> list[Dataset]:
-    return []
-
-
-def fit_critic(views: GaussianViews, recipe: Recipe, seed: int, device: torch.device) -> nn.Module:
+def fit_critic(
+    views: GaussianViews, build: Callable[[], Critic], recipe: Recipe, trial: Trial
+) -> Fit:
     """Train on a new batch at every step."""
-
-    def batch_loss(critic: nn.Module, generator: Generator) -> Tensor:
-        return matching_loss(critic(*views.sample(recipe.batch, generator)))
-
-    build = lambda: recipe.build(views.dimensions)  # noqa: E731
-    return train(build, batch_loss, recipe.schedule, seed=seed, device=device)[0].cpu()
+    return fit_views(build, lambda *draw: (views.sample(*draw), None), recipe, trial)
 
 
-def memorise(
-    pairs: int, recipe: Recipe, seed: int, device: torch.device
-) -> dict[str, dict[int, float]]:
+def critic_for(s: Settings, kind: str) -> Callable[[], Critic]:
+    encoder = partial(mlp, GaussianViews.dimensions, s.hidden, s.outputs)
+    return partial(Critic, encoder, s.temperature if kind == "cosine" else None)
+
+
+def memorise(s: Settings, trial: Trial) -> dict[str, dict[int, float]]:
     """Train on a fixed set of independent views, and follow log(k + 1) - L on it and off it."""
-    views, generator = GaussianViews(0), Generator(device).manual_seed(seed)
-    seen, fresh = views.sample(pairs, generator), views.sample(pairs, generator)
-    history: dict[str, dict[int, float]] = {"training pairs": {}, "fresh pairs": {}}
-
-    def batch_loss(critic: nn.Module, generator: Generator) -> Tensor:
-        rows = torch.randperm(pairs, generator=generator, device=device)[: recipe.batch]
-        return matching_loss(critic(seen[0][rows], seen[1][rows]))
-
-    def follow(step: int, critic: nn.Module) -> None:
-        if step % max(1, recipe.schedule.steps // 20) == 0:
-            for curve, (v1, v2) in zip(history.values(), (seen, fresh), strict=True):
-                batches = zip(v1.split(recipe.batch), v2.split(recipe.batch), strict=True)
-                whole = (critic(a, b) for a, b in batches if len(a) == recipe.batch)
-                curve[step] = estimate_bound(whole).nats
-
-    build = lambda: recipe.build(views.dimensions)  # noqa: E731
-    train(build, batch_loss, recipe.schedule, seed=seed, device=device, after_step=follow)
-    return history
-
-
-def trained_critic(
-    run: Run[Settings], seed: int, nats: float, kind: Literal["dot", "cosine"] = "dot"
-) -> nn.Module:
-    s = run.settings
-    temperature = s.temperature if kind == "cosine" else None
-    recipe = Recipe(Schedule(s.steps, s.peak_rate), s.batch, s.outputs, s.hidden, temperature)
-    return run.once(fit_critic, GaussianViews(nats), recipe, _stream(run, seed, 0), run.device)
-
-
-def linear_critic(run: Run[Settings], seed: int, width: int) -> nn.Module:
-    s = run.settings
-    recipe = Recipe(Schedule(s.linear_steps, s.linear_rate), s.batch, width, hidden=None)
-    return run.once(
-        fit_critic, GaussianViews(LINEAR_NATS), recipe, _stream(run, seed, 0), run.device
+    generator = Generator(trial.device).manual_seed(trial.seed)
+    seen, fresh = (GaussianViews(0).sample(s.memorised_pairs, generator) for _ in range(2))
+    recipe, batches = (
+        Recipe(s.schedule(s.steps, s.peak_rate), s.batch),
+        random_batches(seen, trial.device),
     )
+    marks = range(0, s.steps + 1, s.steps // 20 or 1)
+    fit = fit_views(critic_for(s, "cosine"), batches, recipe, trial, snapshot_steps=marks)
+
+    def score(critic: Critic, pairs: tuple[Tensor, Tensor]) -> float:
+        parts = zip(*(view.cpu().split(s.batch) for view in pairs), strict=True)
+        return estimate_bound(critic.scores(a, b) for a, b in parts if len(a) == s.batch).nats
+
+    return {
+        name: {step: score(critic, pairs) for step, critic in fit.snapshots.items()}
+        for name, pairs in (("training pairs", seen), ("fresh pairs", fresh))
+    }
+
+
+def trained_critic(run: Run[Settings], seed: int, nats: float, kind: str = "dot") -> Scorer:
+    s, trial = run.settings, run.trial(_stream(run, seed, 0))
+    recipe = Recipe(s.schedule(s.steps, s.peak_rate), s.batch)
+    return run.once(
+        fit_critic, GaussianViews(nats), critic_for(s, kind), recipe, trial
+    ).network.scores
+
+
+def linear_critic(run: Run[Settings], seed: int, width: int) -> Critic:
+    s, trial = run.settings, run.trial(_stream(run, seed, 0))
+    build = partial(Critic, partial(nn.Linear, GaussianViews.dimensions, width, bias=False))
+    recipe = Recipe(s.schedule(s.linear_steps, s.linear_rate), s.batch)
+    return run.once(fit_critic, GaussianViews(LINEAR_NATS), build, recipe, trial).network
 
 
 def memorising(run: Run[Settings], seed: int) -> dict[str, dict[int, float]]:
-    s = run.settings
-    recipe = Recipe(Schedule(s.steps, s.peak_rate), s.batch, s.outputs, s.hidden, s.temperature)
-    return run.once(memorise, s.memorised_pairs, recipe, _stream(run, seed, 2), run.device)
+    return run.once(memorise, run.settings, run.trial(_stream(run, seed, 2)))
 
 
 def fresh_batches(
@@ -200,7 +180,7 @@ def measure_processing(run: Run[Settings], seed: int) -> Measurements:
     for width in WIDTHS:
         critic = linear_critic(run, seed, width)
         kept = GaussianViews(LINEAR_NATS).information_after(*critic.parameters())
-        bound = bound_of(critic, run, seed, LINEAR_NATS, CANDIDATES[-1])
+        bound = bound_of(critic.scores, run, seed, LINEAR_NATS, CANDIDATES[-1])
         measured |= {f"linear_bound_{width}": bound.nats, f"linear_information_{width}": kept}
         bound_excess.append(bound.nats - kept - 4 * bound.standard_error)
         code_excess.append(kept - LINEAR_NATS - 4 * bound.standard_error)

@@ -1,25 +1,40 @@
 """Chapter 8: more than two views, of synthetic factors, of rooms and of moving digits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean
-from typing import get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
+import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import r2_score
+from torch import Generator, Tensor
 
-from replicate.datasets import Dataset, load_mnist, load_nyu, mnist_stand_in, nyu_stand_in
-from replicate.experiments.clips import Clips, draw_clips, train_and_name_digits
-from replicate.experiments.clips import Recipe as ClipRecipe
-from replicate.experiments.factors import SUBSETS, decodability, pair_counts
-from replicate.experiments.factors import Recipe as FactorRecipe
-from replicate.experiments.rooms import VIEWS, PatchLoss, Rooms, split_rooms, train_and_segment
-from replicate.experiments.rooms import Recipe as RoomRecipe
-from replicate.experiments.run import HeldOut, Measurements, Run
+from replicate.datasets import clips as films
+from replicate.datasets.factors import SEEN_BY, SUBSETS, draw_views, pair_counts
+from replicate.datasets.nyu import CLASSES
+from replicate.datasets.rooms import VIEWS, Rooms, split_rooms
+from replicate.losses.infonce import unit_length
+from replicate.losses.patches import patch_loss
+from replicate.methods.cmc import Contrastive, Recipe, fit_views
+from replicate.methods.rivals import Segmenter, untrained
 from replicate.metrics import rank_correlation
+from replicate.metrics.segmentation import Segmentation, segmentation_probe, segmentation_scores
+from replicate.models.encoders import Encoder, PatchHead, mlp, pooled
+from replicate.probes import linear_probe
 from replicate.runs.fixed import fixed_arrays, fixed_probe
-from replicate.segmentation import Segmentation, segmentation_scores
-from replicate.training import Schedule
+from replicate.runs.run import Measurements, Run
+from replicate.runs.settings import TrainingSettings, named
+from replicate.training import embed
+from replicate.training.batches import random_batches
+from replicate.training.loop import Trial
+from replicate.views.patches import nearby_patches
 
+PatchLoss = Literal["same_place", "global_local", "whole_image"]
+SCORED = 4000  # samples that fit the read-out of the factors, and as many that test it
 GRAPHS = ("core", "full")
 CLIP_ARMS = {
     "all_three": ("frame", "later", "flow"),
@@ -30,9 +45,11 @@ FACTOR_NAMES = ["".join(str(view + 1) for view in seen) for seen in SUBSETS]
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(TrainingSettings):
     seeds: PositiveInt = 4
-    held_out: HeldOut = "test"
+    room_dataset: str = "nyu"
+    clip_dataset: str = "mnist"
+    encoder: str = "four_layers"
     factor_steps: PositiveInt = 500
     factor_dimensions: PositiveInt = 7
     narrower_dimensions: PositiveInt = 4
@@ -95,37 +112,112 @@ MINIATURE = {"width": 4, "room_batch": 8, "clip_batch": 16, "training_clips": 10
 THINNING = {"nyu": 8}
 
 
-def load(profile: str) -> list[Dataset]:
-    if profile == "quick":
-        return [nyu_stand_in(), mnist_stand_in()]
-    return [load_nyu(full_size=profile == "gpu"), load_mnist()]
+def encoder_for(s: Settings) -> Callable[[int], Encoder]:
+    return partial(named("encoder", s.encoder), width=s.width)
+
+
+def decodability(
+    recipe: Recipe, trained: bool, dimensions: int, noise: float, trial: Trial
+) -> np.ndarray:
+    """For each factor, the R2 of a linear read-out of all the embeddings. A view sees 8."""
+
+    def build() -> Contrastive:
+        encoders = [mlp(len(seen), 64, dimensions) for seen in SEEN_BY]
+        return Contrastive(encoders, [torch.nn.Identity() for _ in encoders], recipe)
+
+    def batches(size: int, generator: Generator) -> tuple[list[Tensor], None]:
+        return draw_views(size, noise, generator)[1], None
+
+    torch.manual_seed(trial.seed)
+    model = fit_views(build, batches, recipe, trial).network if trained else build()
+    factors, views = draw_views(2 * SCORED, noise, Generator().manual_seed(trial.seed))
+    z = torch.cat([unit_length(embeddings) for embeddings in model(views)], dim=1).numpy(force=True)
+    guesses = LinearRegression().fit(z[:SCORED], factors[:SCORED].numpy()).predict(z[SCORED:])
+    return r2_score(factors[SCORED:].numpy(), guesses, multioutput="raw_values")
 
 
 def decode_factors(run: Run[Settings], seed: int, dimensions: int) -> dict[str, np.ndarray]:
     s = run.settings
-    schedule = Schedule(s.factor_steps, 1e-2)
-    recipe = FactorRecipe(schedule, 128, dimensions, s.factor_noise, s.factor_temperature)
+    core = Recipe(s.schedule(s.factor_steps, 1e-2), 128, s.factor_temperature, "core")
     seed += 1000 * (s.held_out == "validation")  # other networks and samples than the judged ones
-    arms = (*GRAPHS, "untrained")
-    return run.each(decodability, {arm: (arm, recipe, seed, run.device) for arm in arms})
+    arms = {
+        "core": (core, True),
+        "full": (replace(core, graph="full"), True),
+        "untrained": (core, False),
+    }
+    rest = (dimensions, s.factor_noise, run.trial(seed))
+    return run.each(decodability, {name: (*arm, *rest) for name, arm in arms.items()})
+
+
+@dataclass(frozen=True)
+class RoomArm:
+    views: tuple[str, ...]  # the first is the core
+    objective: PatchLoss | Literal["untrained", "supervised"]
+    recipe: Recipe
+    encoder: Callable[[int], Encoder]
+    crop: int
+    jitter: int
+
+    def encoders(self) -> list[Encoder]:
+        return [self.encoder(VIEWS[name].stop - VIEWS[name].start) for name in self.views]
+
+    def cmc(self) -> Contrastive:
+        encoders = self.encoders()
+        local, whole = ([mlp(e.width, e.width, 64) for e in encoders] for _ in range(2))
+        recipe = replace(self.recipe, pair_loss=partial(patch_loss, self.objective))
+        return Contrastive(encoders, map(PatchHead, local, whole), recipe)
+
+    def parts(self, stacked: Tensor) -> list[Tensor]:
+        return [stacked[:, VIEWS[name]] for name in self.views]
+
+    def crops(self, views: list[Tensor], generator: Generator) -> list[Tensor]:
+        return nearby_patches(views, self.crop, self.jitter, generator)
+
+
+def fit_rooms(rooms: Rooms, arm: RoomArm, trial: Trial) -> Any:
+    views, labels = torch.as_tensor(rooms.views), torch.as_tensor(rooms.labels)
+    if arm.objective == "untrained":
+        read = lambda model, stacked: model.features(arm.parts(stacked.float()))  # noqa: E731
+        return untrained(arm.encoders, read, views, arm.recipe.batch, trial.seed)
+    stored = arm.parts(views)
+    build: Callable[[], Any] = arm.cmc
+    if arm.objective == "supervised":
+        stored = [torch.cat([*stored, labels[:, None].half()], dim=1)]
+        build = lambda: Segmenter(arm.encoder(1), labels, len(CLASSES) - 1)  # noqa: E731
+    batches = random_batches(stored, trial.device, arm.crops)
+    return fit_views(build, batches, arm.recipe, trial).network
+
+
+def train_and_segment(
+    split: tuple[Rooms, Rooms], arm: RoomArm, probed: int, probe_steps: int, trial: Trial
+) -> dict[str, Segmentation]:
+    """Train, then segment the test scenes from each of the first ``probed`` views alone."""
+    model, results = fit_rooms(split[0], arm, trial), {}
+    for name, encoder in zip(arm.views[:probed], model.encoders, strict=False):
+        train, test = (
+            (torch.as_tensor(part.views)[:, VIEWS[name]], torch.as_tensor(part.labels))
+            for part in split
+        )
+        results[name] = segmentation_probe(encoder, train, test, probe_steps, trial)
+    return results
 
 
 def rooms(run: Run[Settings]) -> tuple[Rooms, Rooms]:
-    return run.once(split_rooms, run.data["nyu"], run.settings.room_height, run.settings.held_out)
+    s = run.settings
+    return run.once(split_rooms, run.data[s.room_dataset], s.room_height, s.held_out)
 
 
-def room_recipe(s: Settings) -> RoomRecipe:
+def room_arm(s: Settings) -> RoomArm:
     """Four views on the core graph."""
-    schedule = Schedule(s.room_steps, s.room_rate)
-    shape = (s.room_batch, s.room_crop, s.room_jitter, s.width, s.room_temperature)
-    return RoomRecipe(tuple(VIEWS), s.patch_loss, "core", schedule, *shape)
+    recipe = Recipe(s.schedule(s.room_steps, s.room_rate), s.room_batch, s.room_temperature, "core")
+    return RoomArm(tuple(VIEWS), s.patch_loss, recipe, encoder_for(s), s.room_crop, s.room_jitter)
 
 
-def main_room_arms(s: Settings) -> dict[str, RoomRecipe]:
+def main_room_arms(s: Settings) -> dict[str, RoomArm]:
     """The arms that every seed trains."""
-    core = room_recipe(s)
+    core = room_arm(s)
     return {
-        "full": replace(core, graph="full"),
+        "full": replace(core, recipe=replace(core.recipe, graph="full")),
         "core": core,
         "one_view": replace(core, views=("L", "L")),
         "two_views": replace(core, views=core.views[:2]),
@@ -133,40 +225,67 @@ def main_room_arms(s: Settings) -> dict[str, RoomRecipe]:
     }
 
 
-def other_room_arms(s: Settings) -> dict[str, RoomRecipe]:
+def other_room_arms(s: Settings) -> dict[str, RoomArm]:
     """The arms that decide no claim."""
-    core = room_recipe(s)
+    core = room_arm(s)
     losses = [loss for loss in get_args(PatchLoss) if loss != s.patch_loss]
     return {loss: replace(core, objective=loss) for loss in losses} | {
         "three_views": replace(core, views=core.views[:3]),
-        "supervised": replace(core, views=("L",), objective="supervised"),
+        "supervised": replace(core, views=("L",), objective="supervised", jitter=0),
     }
 
 
 def segment_rooms(
-    run: Run[Settings], seed: int, arms: dict[str, RoomRecipe]
+    run: Run[Settings], seed: int, arms: dict[str, RoomArm]
 ) -> dict[str, dict[str, Segmentation]]:
     """For each arm, the probe from L. The two graphs, and no training, get all four views'."""
-    split, rest = rooms(run), (run.settings.probe_steps, seed, run.device)
+    split, rest = rooms(run), (run.settings.probe_steps, run.trial(seed))
     calls = {
-        name: (split, recipe, len(VIEWS) if name in (*GRAPHS, "untrained") else 1, *rest)
-        for name, recipe in arms.items()
+        name: (split, arm, len(VIEWS) if name in (*GRAPHS, "untrained") else 1, *rest)
+        for name, arm in arms.items()
     }
     return run.each(train_and_segment, calls)
 
 
-def clips(run: Run[Settings], seed: int, scenery: float) -> tuple[Clips, Clips]:
+def train_and_name_digits(
+    split: tuple[films.Clips, films.Clips],
+    views: tuple[str, ...],
+    encoder: Callable[[int], Encoder],
+    recipe: Recipe,
+    trial: Trial,
+) -> float:
+    """The probe's accuracy on the digit, from the first view's encoder. Alone, it is untrained."""
+    stored = [torch.as_tensor(split[0].views[:, films.VIEWS[name]]) for name in views]
+
+    def build() -> Contrastive:
+        encoders = (pooled(encoder(view.shape[1])) for view in stored)
+        branches = [(each, mlp(each.width, 256, 128)) for each in encoders]
+        return Contrastive([e for e, _ in branches], [head for _, head in branches], recipe)
+
+    if len(views) == 1:
+        read = lambda model, frames: model.features([frames.float()])  # noqa: E731
+        model = untrained(lambda: [pooled(encoder(1))], read, stored[0], recipe.batch, trial.seed)
+    else:
+        model = fit_views(build, random_batches(stored, trial.device), recipe, trial).network
+    frames = (part.views[:, films.VIEWS[views[0]]].astype("f4") for part in split)
+    seen, unseen = (embed(model.encoders[0].to(trial.device), part, 128) for part in frames)
+    return linear_probe(seen, split[0].labels, unseen, split[1].labels)
+
+
+def clips(run: Run[Settings], seed: int, scenery: float) -> tuple[films.Clips, films.Clips]:
     s = run.settings
     counts = (s.training_clips, s.test_clips)
-    return run.once(draw_clips, run.data["mnist"], counts, scenery, s.held_out, seed)
+    return run.once(films.draw_clips, run.data[s.clip_dataset], counts, scenery, s.held_out, seed)
 
 
 def name_digits(
     run: Run[Settings], seed: int, scenery: float, arms: dict[str, tuple[str, ...]]
 ) -> Measurements:
     s, split = run.settings, clips(run, seed, scenery)
-    shared = (Schedule(s.clip_steps, s.clip_rate), s.clip_batch, s.width, s.clip_temperature)
-    calls = {name: (split, ClipRecipe(v, *shared), seed, run.device) for name, v in arms.items()}
+    recipe = Recipe(s.schedule(s.clip_steps, s.clip_rate), s.clip_batch, s.clip_temperature, "core")
+    calls = {
+        n: (split, views, encoder_for(s), recipe, run.trial(seed)) for n, views in arms.items()
+    }
     return run.each(train_and_name_digits, calls)
 
 

@@ -6,38 +6,24 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import sparse
 
-from replicate.experiments.classical import Maps, classical_map
-from replicate.experiments.digits import Digits, draw_digits
-from replicate.experiments.digits import load as load
-from replicate.experiments.run import HeldOut, Measurements, Run
-from replicate.experiments.siamese import Fit, Recipe, fit_map
+from replicate import metrics
+from replicate.datasets.digits import Digits
 from replicate.graphs import nearest_neighbour_graph
-from replicate.metrics import (
-    knn_accuracy,
-    knn_r2,
-    leave_one_out_accuracy,
-    rms_radius,
-    slant,
-    unevenness,
-)
-from replicate.models import mnist_network
+from replicate.methods.classical import Maps, classical_map
+from replicate.methods.drlim import Recipe
+from replicate.runs import digits
 from replicate.runs.fixed import ending_in, fixed_maps
-from replicate.training import Schedule, embed
+from replicate.runs.run import Measurements, Run
+from replicate.training import embed
+from replicate.training.loop import Fit
 
 METHODS = ("pca", "mds", "isomap", "lle", "even_lle", "eigenmaps", "hessian")
 
 
 @dataclass(frozen=True)
-class Settings:
-    seeds: PositiveInt = 5
-    held_out: HeldOut = "test"
-    train_each: PositiveInt = 3000
-    test_each: PositiveInt = 1000
+class Settings(digits.DigitSettings):
     neighbours: PositiveInt = 5
     steps: PositiveInt = 1500
-    peak_rate: PositiveFloat = 5e-3
-    edges: PositiveInt = 64
-    margin: PositiveFloat = 1.0
     repulsion_weight: NonNegativeFloat = 0.1
     other_margins: tuple[PositiveFloat, PositiveFloat] = (0.1, 10.0)
     # For each method, the count with the best accuracy on validation images.
@@ -58,23 +44,15 @@ SETTINGS = {
 MINIATURE = {"train_each": 60, "test_each": 20, "edges": 16, "hessian_neighbours": 30}
 
 
-def draw(run: Run[Settings], seed: int) -> tuple[Digits, Digits]:
-    s = run.settings
-    return draw_digits(run.data["mnist"], s.train_each, s.test_each, s.held_out, seed)
-
-
 def pixel_graph(run: Run[Settings], seed: int) -> sparse.csr_array:
-    return run.once(nearest_neighbour_graph, draw(run, seed)[0].images, run.settings.neighbours)
-
-
-def main_recipe(s: Settings) -> Recipe:
-    schedule = Schedule(s.steps, s.peak_rate)
-    return Recipe(schedule, "edges", s.edges, s.margin, repulsion_weight=s.repulsion_weight)
+    return run.once(
+        nearest_neighbour_graph, digits.draw(run, seed)[0].images, run.settings.neighbours
+    )
 
 
 def variations(run: Run[Settings], seed: int) -> dict[str, Recipe]:
     """The main recipe with another margin, or another weighting of the pairs."""
-    main, graph = main_recipe(run.settings), pixel_graph(run, seed)
+    main, graph = run.settings.recipe(run.settings.repulsion_weight), pixel_graph(run, seed)
     small, large = run.settings.other_margins
     n = graph.shape[0]
     return {
@@ -88,18 +66,18 @@ def variations(run: Run[Settings], seed: int) -> dict[str, Recipe]:
 
 
 def train_map(run: Run[Settings], seed: int, recipe: Recipe) -> Fit:
-    images, graph = draw(run, seed)[0].images, pixel_graph(run, seed)
-    return run.once(fit_map, mnist_network, images, graph, recipe, seed, run.device)
+    images, graph = digits.draw(run, seed)[0].images, pixel_graph(run, seed)
+    return digits.train(run, images, graph, recipe, seed)
 
 
 def drlim_maps(run: Run[Settings], seed: int, recipe: Recipe) -> Maps:
-    train, test = draw(run, seed)
+    train, test = digits.draw(run, seed)
     network = train_map(run, seed, recipe).network
     return embed(network, train.images), embed(network, test.images)
 
 
 def classical_maps(run: Run[Settings], seed: int, method: str) -> Maps:
-    train, test = draw(run, seed)
+    train, test = digits.draw(run, seed)
     neighbours = getattr(run.settings, f"{method}_neighbours", 1)
     return run.once(
         classical_map, method.removeprefix("even_"), train.images, test.images, neighbours
@@ -108,39 +86,41 @@ def classical_maps(run: Run[Settings], seed: int, method: str) -> Maps:
 
 def scores(maps: Maps, train: Digits, test: Digits, prefix: str = "") -> Measurements:
     seen, unseen = maps
-    slants: list[np.ndarray] = [slant(digits.images[:, 0]) for digits in (train, test)]
+    slants: list[np.ndarray] = [metrics.slant(part.images[:, 0]) for part in (train, test)]
     return {
-        f"{prefix}accuracy": knn_accuracy(seen, train.labels, unseen, test.labels),
-        f"{prefix}slant_r2": knn_r2(seen, slants[0], unseen, slants[1]),
-        f"{prefix}unevenness": unevenness(unseen),
+        f"{prefix}accuracy": metrics.knn_accuracy(seen, train.labels, unseen, test.labels),
+        f"{prefix}slant_r2": metrics.knn_r2(seen, slants[0], unseen, slants[1]),
+        f"{prefix}unevenness": metrics.unevenness(unseen),
     }
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    train, test = draw(run, seed)
-    maps = drlim_maps(run, seed, main_recipe(run.settings))
+    train, test = digits.draw(run, seed)
+    maps = drlim_maps(run, seed, run.settings.recipe(run.settings.repulsion_weight))
     measured = scores(maps, train, test)
-    measured["radius"] = rms_radius(maps[1])
-    measured["train_accuracy"] = leave_one_out_accuracy(maps[0], train.labels)
+    measured["radius"] = metrics.rms_radius(maps[1])
+    measured["train_accuracy"] = metrics.leave_one_out_accuracy(maps[0], train.labels)
     measured["accuracy_drop"] = measured["train_accuracy"] - measured["accuracy"]
     return measured | scores(classical_maps(run, seed, "lle"), train, test, "lle_")
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    train, test = draw(run, seed)
+    train, test = digits.draw(run, seed)
     measured: Measurements = {}
     for method in METHODS:
         if method != "lle":  # it decides a claim, so it has every seed
             measured |= scores(classical_maps(run, seed, method), train, test, f"{method}_")
     for name, recipe in variations(run, seed).items():
         maps = drlim_maps(run, seed, recipe)
-        measured |= scores(maps, train, test, f"{name}_") | {f"{name}_radius": rms_radius(maps[1])}
+        measured |= scores(maps, train, test, f"{name}_") | {
+            f"{name}_radius": metrics.rms_radius(maps[1])
+        }
     return measured
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    train, test = draw(run, 0)
+    train, test = digits.draw(run, 0)
     maps = fixed_maps(train.images, test.images, 2)
     fixed = scores(maps, train, test, "fixed_")
-    fixed["fixed_train_accuracy"] = leave_one_out_accuracy(maps[0], train.labels)
+    fixed["fixed_train_accuracy"] = metrics.leave_one_out_accuracy(maps[0], train.labels)
     return ending_in(measured, "radius", "unevenness") | fixed

@@ -1,31 +1,37 @@
 """Chapter 7: how many negatives, from where, and at what temperature."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt
-from torch import Generator, Tensor, nn
 
-from replicate.datasets import Dataset
-from replicate.experiments.batches import fit_on_batches
-from replicate.experiments.loss_costs import loss_costs
-from replicate.experiments.run import Measurements, Run
-from replicate.experiments.stl10 import Split, photograph_scores, probe_features
-from replicate.experiments.stl10 import load as load_photographs
-from replicate.experiments.sweeps import GPU, QUICK, SweepSettings, draw, recipe_for
-from replicate.experiments.two_views import Contrastive, Recipe, converted, untrained_views
+from replicate.datasets.photographs import Split
 from replicate.losses import cosine_scores
-from replicate.memory import NoiseContrastiveLoss, softmax_loss
+from replicate.methods.cmc import Contrastive
+from replicate.metrics.costs import loss_costs
 from replicate.runs.fixed import ending_in
+from replicate.runs.photographs import (
+    EMBEDDING,
+    GPU,
+    QUICK,
+    Arm,
+    PhotographSettings,
+    arm_for,
+    draw,
+    photograph_scores,
+    probe,
+    probe_untrained,
+)
+from replicate.runs.run import Measurements, Run
+from replicate.training.loop import Trial
 
-Estimator = Literal["sampled", "full", "frozen_z", "running_z"]
 FEW, MANY = 16, 4096
 
 
 @dataclass(frozen=True)
-class Settings(SweepSettings):
+class Settings(PhotographSettings):
     other_counts: tuple[PositiveInt, ...] = (64, 256, 1024)
     other_temperatures: tuple[PositiveFloat, ...] = (0.05, 0.2, 0.5)
     costed_banks: tuple[PositiveInt, ...] = (5_000, 105_000)
@@ -37,21 +43,13 @@ SETTINGS = {
         stored_size=24,
         other_counts=(256,),
         other_temperatures=(0.05,),
-        costed_banks=(5_000,),
+        costed_banks=(5000,),
     ),
     "cpu": Settings(seeds=5, temperature=0.1),
-    "gpu": Settings(
-        **GPU,
-        other_counts=(64, 256, 1024, 16_384),
-    ),
+    "gpu": Settings(**GPU, other_counts=(64, 256, 1024, 16_384)),
 }
 MINIATURE = {"batch": 16, "width": 4, "costed_banks": (100,)}
 THINNING = {"stl10": 13}
-
-
-class Arm(NamedTuple):
-    recipe: Recipe  # with no negatives, it takes the rest of the batch
-    estimator: Estimator = "sampled"
 
 
 class Outcome(NamedTuple):
@@ -60,81 +58,45 @@ class Outcome(NamedTuple):
     total_probability: float  # NCE's p, summed over the bank; nan for a softmax
 
 
-class Banked(Contrastive):
-    """Chapter 6's model, with a choice of what to do with the bank's scores."""
-
-    def __init__(self, recipe: Recipe, samples: int, estimator: Estimator) -> None:
-        super().__init__(recipe, samples)
-        self.negatives = None if estimator == "full" else recipe.negatives
-        momentum = {"frozen_z": 1.0, "running_z": 0.99}.get(estimator)
-        self.nce = nn.ModuleList(
-            [NoiseContrastiveLoss(samples, momentum) for _ in self.channels] if momentum else []
-        )
-
-    def bank_loss(self, z: list[Tensor], rows: Tensor, generator: Generator) -> Tensor:
-        """Each view's embeddings look for their images in the other view's bank."""
-        losses = []
-        for view, other in ((0, 1), (1, 0)):
-            scores = self.banks[other].scores(
-                z[view], rows, self.recipe.temperature, self.negatives, generator
-            )
-            losses.append(self.nce[view](scores) if self.nce else softmax_loss(scores))
-        for view in (0, 1):
-            self.banks[view].update(rows, z[view])
-        return losses[0] + losses[1]
-
-    def total_probability(self) -> float:
-        """The mean over anchors of NCE's p = exp(score) / Z summed over the bank. Ideally 1."""
-        light, colour = (bank.entries for bank in self.banks)
-        scores = cosine_scores(light[:500], colour, self.recipe.temperature)
-        return float((scores.logsumexp(dim=1) - self.nce[0].log_z).exp().mean())  # type: ignore[operator]
+def total_probability(model: Contrastive) -> float:
+    """The mean over anchors of NCE's p = exp(score) / Z summed over the bank. Ideally 1."""
+    light, colour = (bank.entries for bank in model.banks)
+    scores = cosine_scores(light[:500], colour, model.recipe.temperature)
+    return float((scores.logsumexp(dim=1) - model.nce[0].log_z).exp().mean())
 
 
-def load(profile: str) -> list[Dataset]:
-    return load_photographs(profile)
-
-
-def train_and_probe(split: Split, arm: Arm, seed: int, device: torch.device) -> Outcome:
-    def build() -> nn.Module:
-        return Banked(arm.recipe, len(split.pretraining), arm.estimator)
-
-    lab = converted(split.pretraining)
-    fit = fit_on_batches(build, lab, arm.recipe.batch, arm.recipe.schedule, seed, device)
-    model = fit.network
-    total = model.total_probability() if isinstance(model, Banked) and model.nce else np.nan
-    return Outcome(probe_features(model, split, device), fit.losses, total)
+def train_and_probe(split: Split, arm: Arm, trial: Trial) -> Outcome:
+    model, losses, _ = arm.fit(split.pretraining, trial)
+    total = total_probability(model) if model.nce else np.nan
+    return Outcome(probe(arm, model, split, trial.device), losses, total)
 
 
 def main_arms(s: Settings) -> dict[str, Arm]:
     """The arms that every seed trains."""
-    many = replace(recipe_for(s), negatives=MANY)
-    return {
-        "frozen_z": Arm(many, "frozen_z"),
-        f"bank{MANY}": Arm(many),
-        f"bank{FEW}": Arm(replace(many, negatives=FEW)),
-    }
+    banks = {f"bank{count}": arm_for(s, negatives=count) for count in (MANY, FEW)}
+    return {"frozen_z": arm_for(s, negatives=MANY, z_momentum=1.0), **banks}
 
 
 def other_arms(s: Settings) -> dict[str, Arm]:
     """The arms that decide no claim."""
-    many = replace(recipe_for(s), negatives=MANY)
+    temperatures = {f"tau{t:g}": replace(s, temperature=t) for t in s.other_temperatures}
     return {
-        "running_z": Arm(many, "running_z"),
-        "full": Arm(many, "full"),
-        **{f"tau{t:g}": Arm(replace(many, temperature=t)) for t in s.other_temperatures},
-        **{f"bank{count}": Arm(replace(many, negatives=count)) for count in s.other_counts},
-        "in_batch": Arm(recipe_for(s)),
+        "running_z": arm_for(s, negatives=MANY, z_momentum=0.99),
+        "full": arm_for(s, negatives=None),
+        **{name: arm_for(other, negatives=MANY) for name, other in temperatures.items()},
+        **{f"bank{count}": arm_for(s, negatives=count) for count in s.other_counts},
+        "in_batch": arm_for(s),
     }
 
 
 def outcomes(run: Run[Settings], seed: int, arms: dict[str, Arm]) -> dict[str, Outcome]:
     split = draw(run)
-    return run.each(train_and_probe, {n: (split, arm, seed, run.device) for n, arm in arms.items()})
+    return run.each(train_and_probe, {n: (split, arm, run.trial(seed)) for n, arm in arms.items()})
 
 
-def costs(run: Run[Settings]) -> Measurements:
-    s = run.settings
-    return run.once(loss_costs, recipe_for(s), MANY, s.costed_banks)
+def costs(arm: Arm, bank_sizes: tuple[int, ...]) -> Measurements:
+    light = torch.randn(arm.recipe.batch, 1, arm.views.size, arm.views.size)
+    return loss_costs(arm.encoders()[0], light, EMBEDDING, MANY, bank_sizes)
 
 
 def _measurements(results: dict[str, Outcome]) -> Measurements:
@@ -151,14 +113,13 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    split = draw(run)
-    untrained = run.once(untrained_views, split.train.images, recipe_for(run.settings), seed)
+    s = run.settings
     return (
-        _measurements(outcomes(run, seed, other_arms(run.settings)))
-        | {"untrained_probe": run.once(probe_features, untrained, split, run.device)}
-        | costs(run)
+        _measurements(outcomes(run, seed, other_arms(s)))
+        | {"untrained_probe": run.once(probe_untrained, draw(run), arm_for(s), run.trial(seed))}
+        | run.once(costs, arm_for(s), s.costed_banks)
     )
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    return ending_in(measured, "_total") | photograph_scores(draw(run), recipe_for(run.settings))
+    return ending_in(measured, "_total") | photograph_scores(run)

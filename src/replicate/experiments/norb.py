@@ -7,14 +7,15 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy.sparse.csgraph import connected_components
 
-from replicate.datasets import Dataset, load_norb, norb_stand_in
-from replicate.experiments.classical import Maps, lle_on_graph
-from replicate.experiments.run import HeldOut, Measurements, Run
-from replicate.experiments.siamese import Fit, Recipe, fit_map
+from replicate.datasets.norb import Poses
 from replicate.graphs import pose_graph
+from replicate.methods.classical import Maps, lle_on_graph
+from replicate.methods.drlim import Recipe, fit_map
 from replicate.metrics import angle_error, linear_r2, within_group_share
-from replicate.models import norb_network
-from replicate.training import Schedule, embed
+from replicate.runs.run import Measurements, Run
+from replicate.runs.settings import TrainingSettings, named
+from replicate.training import embed
+from replicate.training.loop import Fit
 from replicate.views import standardised
 
 OTHER_AIRPLANES = (2, 3)
@@ -22,9 +23,9 @@ MASK_CONTRAST = 2.0  # standard deviations from an image's median, which is its 
 
 
 @dataclass(frozen=True)
-class Settings:
-    seeds: PositiveInt = 5
-    held_out: HeldOut = "test"
+class Settings(TrainingSettings):
+    dataset: str = "norb"
+    network: str = "norb"
     training_images: PositiveInt = 660
     steps: PositiveInt = 600
     peak_rate: PositiveFloat = 3e-3
@@ -44,21 +45,9 @@ SETTINGS = {
 MINIATURE = {"training_images": 250, "starts": 2, "folding_starts": 2}
 
 
-@dataclass(frozen=True)
-class Poses:
-    images: np.ndarray  # (n, 48, 48)
-    azimuth: np.ndarray
-    elevation: np.ndarray
-    lighting: np.ndarray
-
-
-def load(profile: str) -> list[Dataset]:
-    return [norb_stand_in() if profile == "quick" else load_norb()]
-
-
 def draw(run: Run[Settings], seed: int, airplane: int = 0) -> tuple[Poses, Poses]:
     """Split one airplane's images. Validation images are the last fifth of the training ones."""
-    norb, count = run.data["norb"], run.settings.training_images
+    norb, count = run.data[run.settings.dataset], run.settings.training_images
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(norb["instance"] == airplane))
     if not 200 <= count <= len(rows) - 200:
         raise ValueError(
@@ -81,14 +70,10 @@ def train_starts(run: Run[Settings], seed: int, airplane: int = 0, **changes: An
     """Train from several initialisations. The lowest final training loss comes first."""
     s, train = replace(run.settings, **changes), draw(run, seed, airplane)[0]
     graph = pose_graph(train.azimuth, train.elevation)
-    schedule = Schedule(s.steps, s.peak_rate, s.weight_decay)
+    schedule = s.schedule(s.steps, s.peak_rate, s.weight_decay)
     recipe = Recipe(schedule, "all", margin=s.margin, repulsion_weight=s.repulsion_weight)
-    fits = [
-        run.once(
-            fit_map, norb_network, train.images, graph, recipe, 1000 * seed + start, run.device
-        )
-        for start in range(s.starts)
-    ]
+    shared = (named("network", s.network), train.images, graph, recipe)
+    fits = [run.once(fit_map, *shared, run.trial(1000 * seed + start)) for start in range(s.starts)]
     return sorted(fits, key=lambda fit: fit.losses[-1])
 
 

@@ -4,36 +4,28 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from replicate.experiments.classical import Maps, lle_on_graph
-from replicate.experiments.digits import Digits, draw_digits
-from replicate.experiments.digits import load as load
-from replicate.experiments.run import HeldOut, Measurements, Run
-from replicate.experiments.siamese import Fit, Recipe, fit_map
+from replicate.datasets.digits import Digits
 from replicate.graphs import nearest_neighbour_graph, with_copies
+from replicate.methods.classical import Maps, lle_on_graph
 from replicate.metrics import knn_accuracy, within_group_share
-from replicate.models import mnist_network
+from replicate.runs import digits
 from replicate.runs.fixed import ending_in, fixed_arrays, fixed_maps, summary
-from replicate.training import Schedule, embed
+from replicate.runs.run import Measurements, Run
+from replicate.training import embed
+from replicate.training.loop import Fit
 from replicate.views import SHIFTS, shifted
 
 GraphKind = Literal["pixel", "prior"]
 
 
 @dataclass(frozen=True)
-class Settings:
-    seeds: PositiveInt = 5
-    held_out: HeldOut = "test"
-    train_each: PositiveInt = 3000
-    test_each: PositiveInt = 1000
+class Settings(digits.DigitSettings):
     neighbours: PositiveInt = 5
     steps: PositiveInt = 3000
-    peak_rate: PositiveFloat = 5e-3
-    edges: PositiveInt = 64
-    margin: PositiveFloat = 1.0
     repulsion_weight: NonNegativeFloat = 0.1
 
 
@@ -55,19 +47,18 @@ class Shifted:
     original: np.ndarray  # which digit this row is a copy of
 
 
-def with_shifts(digits: Digits) -> Shifted:
-    count, copies = len(digits.labels), len(SHIFTS)
+def with_shifts(originals: Digits) -> Shifted:
+    count, copies = len(originals.labels), len(SHIFTS)
     return Shifted(
-        shifted(digits.images),
-        digits.labels.repeat(copies),
+        shifted(originals.images),
+        originals.labels.repeat(copies),
         np.tile(SHIFTS, count),
         np.arange(count).repeat(copies),
     )
 
 
 def draw(run: Run[Settings], seed: int) -> tuple[Shifted, Shifted]:
-    s = run.settings
-    train, test = draw_digits(run.data["mnist"], s.train_each, s.test_each, s.held_out, seed)
+    train, test = digits.draw(run, seed)
     return with_shifts(train), with_shifts(test)
 
 
@@ -81,10 +72,8 @@ def training_graph(run: Run[Settings], train: Shifted, kind: GraphKind) -> spars
 
 def train_map(run: Run[Settings], seed: int, kind: GraphKind) -> Fit:
     s, train = run.settings, draw(run, seed)[0]
-    schedule = Schedule(s.steps, s.peak_rate)
-    recipe = Recipe(schedule, "edges", s.edges, s.margin, repulsion_weight=s.repulsion_weight)
     graph = training_graph(run, train, kind)
-    return run.once(fit_map, mnist_network, train.images, graph, recipe, seed, run.device)
+    return digits.train(run, train.images, graph, s.recipe(s.repulsion_weight), seed)
 
 
 def drlim_maps(run: Run[Settings], seed: int, kind: GraphKind) -> Maps:

@@ -2,30 +2,36 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-from torch import Generator, Tensor, nn
 
-from replicate.encoders import GRID, mlp, pooled, view_encoder
-from replicate.experiments.batches import fit_on_batches, untrained
-from replicate.experiments.run import Measurements, Run
-from replicate.experiments.stl10 import Split, photograph_scores, probe_features
-from replicate.experiments.stl10 import load as load
-from replicate.experiments.sweeps import GPU, QUICK, SweepSettings, draw, recipe_for
-from replicate.experiments.two_views import EMBEDDING, Recipe, fit_views, untrained_views
-from replicate.losses.simclr import nt_xent
-from replicate.runs.fixed import summary
-from replicate.training import embed
-from replicate.views import random_crops, resized
-from replicate.views.distortion import distorted_colours
-
-Arm = Literal["simclr", "cmc", "crops_only", "untrained_simclr", "untrained_cmc"]
+from replicate.datasets.photographs import Split
+from replicate.methods.rivals import SimCLR
+from replicate.models.encoders import mlp
+from replicate.runs.photographs import (
+    EMBEDDING,
+    GPU,
+    HIDDEN,
+    QUICK,
+    Arm,
+    PhotographSettings,
+    arm_for,
+    draw,
+    photograph_scores,
+    probe,
+    probe_untrained,
+    untrained_summary,
+)
+from replicate.runs.run import Measurements, Run
+from replicate.training.loop import Trial
+from replicate.views.photographs import ChangedCopies
 
 
 @dataclass(frozen=True)
-class Settings(SweepSettings):
+class Settings(PhotographSettings):
     """``width``, ``peak_rate`` and ``temperature`` are CMC's."""
 
     width: PositiveInt = 17  # SimCLR's is then 24, and the parameters match within 1%
@@ -45,66 +51,35 @@ MINIATURE = {"batch": 16, "width": 5}
 THINNING = {"stl10": 13}
 
 
-class SimCLR(nn.Module):
-    """One encoder for both copies of an image, as large as CMC's two together."""
-
-    def __init__(self, recipe: Recipe, distortion: float) -> None:
-        super().__init__()
-        self.recipe, self.distortion = recipe, distortion
-        width = round(math.sqrt(2) * recipe.width)  # parameters grow with the width's square
-        features, cmc_features = (8 * w * GRID**2 for w in (width, recipe.width))
-        hidden = round(2 * 512 * (cmc_features + EMBEDDING) / (features + EMBEDDING))
-        self.encoder, self.head = view_encoder(3, width), mlp(features, hidden, EMBEDDING)
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.features(resized(images, self.recipe.size))
-
-    def features(self, rgb: Tensor) -> Tensor:
-        return pooled(self.encoder(4 * rgb - 2))
-
-    def changed(self, rgb: Tensor, generator: Generator) -> Tensor:
-        crops = random_crops(rgb, self.recipe.size, self.recipe.smallest_area, generator)
-        return distorted_colours(crops, self.distortion, generator) if self.distortion else crops
-
-    def loss(self, images: Tensor, rows: Tensor, generator: Generator) -> Tensor:
-        copies = self.changed(torch.cat([images, images]) / 255, generator)
-        first, second = self.head(self.features(copies)).chunk(2)
-        return nt_xent(first, second, self.recipe.temperature)
+def simclr_arm(s: Settings) -> Arm:
+    """One encoder as large as CMC's two together: parameters grow with the width's square."""
+    own = replace(s, peak_rate=s.simclr_rate, temperature=s.simclr_temperature)
+    arm = arm_for(replace(own, width=round(math.sqrt(2) * s.width)))
+    return replace(arm, views=ChangedCopies(s.size, s.smallest_area, s.distortion))
 
 
-def simclr_recipe(s: Settings) -> Recipe:
-    return recipe_for(replace(s, peak_rate=s.simclr_rate, temperature=s.simclr_temperature))
+def simclr_model(arm: Arm, cmc: Arm) -> SimCLR:
+    """Its head has as many parameters as CMC's two."""
+    with torch.device("meta"):  # draws no random numbers
+        weights = sum(HIDDEN * (encoder.width + EMBEDDING) for encoder in cmc.encoders())
+    (encoder,) = arm.encoders()
+    head = mlp(encoder.width, round(weights / (encoder.width + EMBEDDING)), EMBEDDING)
+    return SimCLR(encoder, head, arm.recipe.temperature)
 
 
-def train_and_probe(
-    split: Split, arm: Arm, recipe: Recipe, distortion: float, seed: int, device: torch.device
-) -> float:
-    images = torch.as_tensor(split.pretraining)
-
-    def build() -> nn.Module:
-        return SimCLR(recipe, 0.0 if arm == "crops_only" else distortion)
-
-    if arm == "cmc":
-        model = fit_views(split.pretraining, None, recipe, seed, device).network
-    elif arm == "untrained_cmc":
-        model = untrained_views(split.pretraining, recipe, seed)
-    elif arm == "untrained_simclr":
-        model = untrained(build, images, recipe.batch, seed)
-    else:
-        model = fit_on_batches(build, images, recipe.batch, recipe.schedule, seed, device).network
-    return probe_features(model, split, device)
+def train_and_probe(split: Split, arm: Arm, build: Any, trial: Trial) -> float:
+    return probe(arm, arm.fit(split.pretraining, trial, build).network, split, trial.device)
 
 
-def probes(run: Run[Settings]) -> dict[tuple[Arm, int], float]:
+def probes(run: Run[Settings]) -> dict[tuple[str, int], float]:
     """Every arm and seed at once, the slowest first, which keeps all cores busy."""
-    s, split, seeds = run.settings, draw(run), range(run.settings.seeds)
-    arms: list[tuple[Arm, int]] = [("simclr", seed) for seed in seeds]
-    arms += [("crops_only", 0), *(("cmc", seed) for seed in seeds)]
-    arms += [("untrained_simclr", 0), ("untrained_cmc", 0)]
-    calls = {}
-    for arm, seed in arms:
-        recipe = recipe_for(s) if arm.endswith("cmc") else simclr_recipe(s)
-        calls[arm, seed] = (split, arm, recipe, s.distortion, seed, run.device)
+    s, split, calls = run.settings, draw(run), {}
+    cmc, simclr = arm_for(s), simclr_arm(s)
+    arms = {"simclr": simclr, "crops_only": simclr_arm(replace(s, distortion=0)), "cmc": cmc}
+    for name, arm in arms.items():
+        build = None if name == "cmc" else partial(simclr_model, arm, cmc)
+        for seed in range(1 if name == "crops_only" else s.seeds):
+            calls[name, seed] = (split, arm, build, run.trial(seed))
     return run.each(train_and_probe, calls)
 
 
@@ -114,14 +89,11 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    return {
-        f"{arm}_probe": v for (arm, _), v in probes(run).items() if arm not in ("cmc", "simclr")
-    }
+    arms = {"simclr": simclr_arm(run.settings), "cmc": arm_for(run.settings)}
+    calls = {f"untrained_{n}_probe": (draw(run), arm, run.trial(seed)) for n, arm in arms.items()}
+    return {"crops_only_probe": probes(run)["crops_only", seed]} | run.each(probe_untrained, calls)
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    split, recipe = draw(run), simclr_recipe(run.settings)
-    images = torch.as_tensor(split.train.images)
-    model = untrained(lambda: SimCLR(recipe, 0), images, recipe.batch, 0)
-    features = {"simclr_features": summary(embed(model, split.test.images))}
-    return photograph_scores(split, recipe_for(run.settings)) | features
+    features = untrained_summary(run, simclr_arm(run.settings))
+    return photograph_scores(run) | {"simclr_features": features}

@@ -7,30 +7,20 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
-from replicate.experiments.digits import Digits, draw_digits
-from replicate.experiments.digits import load as load
-from replicate.experiments.run import HeldOut, Measurements, Run
-from replicate.experiments.siamese import Fit, Recipe, fit_map
 from replicate.graphs import nearest_neighbour_graph
 from replicate.losses import contrastive_loss
 from replicate.metrics import rms_radius
-from replicate.models import mnist_network
-from replicate.training import Schedule, embed
+from replicate.runs import digits
+from replicate.runs.run import Measurements, Run
+from replicate.training import embed
+from replicate.training.loop import Fit
 
 
 @dataclass(frozen=True)
-class Settings:
-    seeds: PositiveInt = 5
-    held_out: HeldOut = "test"
+class Settings(digits.DigitSettings):
     ring_points: PositiveInt = 30
     ring_steps: PositiveInt = 5000
     ring_step_size: PositiveFloat = 0.1
-    margin: PositiveFloat = 1.0
-    train_each: PositiveInt = 3000
-    test_each: PositiveInt = 1000
-    steps: PositiveInt = 400
-    peak_rate: PositiveFloat = 5e-3
-    edges: PositiveInt = 64
 
 
 SETTINGS = {
@@ -75,21 +65,13 @@ def settle(settings: Settings, seed: int) -> Tensor:
     return torch.stack(path)
 
 
-def draw(run: Run[Settings], seed: int) -> tuple[Digits, Digits]:
-    s = run.settings
-    return draw_digits(run.data["mnist"], s.train_each, s.test_each, s.held_out, seed)
-
-
 def train_map(run: Run[Settings], seed: int, repulsion_weight: float) -> Fit:
-    s, images = run.settings, draw(run, seed)[0].images
-    schedule = Schedule(s.steps, s.peak_rate)
-    recipe = Recipe(schedule, "edges", s.edges, s.margin, repulsion_weight=repulsion_weight)
-    graph = run.once(nearest_neighbour_graph, images)
-    return run.once(fit_map, mnist_network, images, graph, recipe, seed, run.device)
+    images, recipe = digits.draw(run, seed)[0].images, run.settings.recipe(repulsion_weight)
+    return digits.train(run, images, run.once(nearest_neighbour_graph, images), recipe, seed)
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    s, test = run.settings, draw(run, seed)[1]
+    s, test = run.settings, digits.draw(run, seed)[1]
     path, similar = settle(s, seed), ring(s.ring_points)
     checked = path[np.linspace(0, s.ring_steps, 50).astype(int)]
     by_hand = torch.stack([spring_forces(points, similar, s.margin) for points in checked])

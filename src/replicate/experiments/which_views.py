@@ -1,29 +1,35 @@
 """Chapter 9: pairs of views that share more or less, and the features that each pair teaches."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
+from functools import partial
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Generator, Tensor
 
-from replicate.datasets import Dataset
-from replicate.encoders import pooled
-from replicate.experiments.batches import fit_on_batches, untrained
-from replicate.experiments.run import Measurements, Run
-from replicate.experiments.stl10 import Split, photograph_scores, probe_features
-from replicate.experiments.stl10 import load as load_photographs
-from replicate.experiments.sweeps import GPU, QUICK, SweepSettings, draw, recipe_for
-from replicate.experiments.two_views import Contrastive, Recipe, converted
-from replicate.information import Bound, estimate_bound
-from replicate.losses import cosine_scores, info_nce
+from replicate.datasets.photographs import Split
+from replicate.information import Bound, best_temperature, estimate_bound
+from replicate.losses import cosine_scores
+from replicate.methods.cmc import Contrastive
 from replicate.metrics import rank_correlation
 from replicate.probes import linear_probe
-from replicate.runs.fixed import ending_in, fixed_arrays, summary
-from replicate.training import embed
-from replicate.views import resized
-from replicate.views.patches import distant_patches
+from replicate.runs.fixed import ending_in, fixed_arrays
+from replicate.runs.photographs import (
+    GPU,
+    QUICK,
+    Arm,
+    PhotographSettings,
+    arm_for,
+    draw,
+    photograph_scores,
+    probe_untrained,
+    untrained_summary,
+)
+from replicate.runs.run import Measurements, Run
+from replicate.training.loop import Trial
+from replicate.views.photographs import DistantPatches
 from replicate.views.splits import split_views
 
 CANDIDATES = 2000
@@ -32,7 +38,7 @@ TILES = 3  # a patch is a third of the image's side
 
 
 @dataclass(frozen=True)
-class Settings(SweepSettings):
+class Settings(PhotographSettings):
     splits: Annotated[tuple[str, ...], Field(min_length=5)] = (
         *("L/ab", "Y/CbCr", "b/La"),
         *("R/GB", "G/RB", "B/RG"),
@@ -56,49 +62,8 @@ class Outcome(NamedTuple):
     validation_probe: float = np.nan
 
 
-class ColourSplit(Contrastive):
-    """Chapter 6's model on another split of the colours."""
-
-    def __init__(self, recipe: Recipe, split: str) -> None:
-        super().__init__(recipe, samples=0)
-        self.split = split
-
-    def views_of(self, images: Tensor) -> list[Tensor]:
-        return split_views(images, self.split)
-
-    def forward(self, images: Tensor) -> Tensor:
-        views = self.views_of(resized(images, self.recipe.size))
-        return torch.cat([pooled(maps) for maps in self.encode(views)], dim=1)
-
-
-class PatchPair(Contrastive):
-    """Chapter 6's model on two colour patches, a fixed distance apart."""
-
-    channels = (3, 3)
-
-    def __init__(self, recipe: Recipe, distance: int) -> None:
-        super().__init__(recipe, samples=0)
-        self.distance = distance
-
-    def views_of(self, images: Tensor) -> list[Tensor]:
-        return split_views(images, "R/GB")  # stacked again, these are R, G and B
-
-    def separate_crops(self, stacked: Tensor, generator: Generator) -> list[Tensor]:
-        return distant_patches(stacked, self.recipe.size, self.distance, generator)
-
-    def forward(self, images: Tensor) -> Tensor:
-        """The first encoder's features of the nine patches that tile each image."""
-        rgb, size = torch.cat(self.views_of(images), dim=1), self.recipe.size
-        tiles = [tile for strip in rgb.split(size, dim=2) for tile in strip.split(size, dim=3)]
-        return torch.cat([self.encoders[0](tile).mean(dim=(2, 3)) for tile in tiles], dim=1)
-
-
-def load(profile: str) -> list[Dataset]:
-    return load_photographs(profile)
-
-
 @torch.no_grad()
-def shared_information(model: ColourSplit | PatchPair, split: Split) -> Bound:
+def shared_information(model: Contrastive, arm: Arm, split: Split) -> Bound:
     """Chapter 5's bound on test images, with the trained critic at its best temperature.
 
     The temperature of training caps the scores, and with them the bound. So the one that
@@ -107,61 +72,50 @@ def shared_information(model: ColourSplit | PatchPair, split: Split) -> Bound:
     candidates, generator = min(CANDIDATES, len(split.test.images) // 2), Generator().manual_seed(0)
 
     def embedded(images: np.ndarray) -> list[Tensor]:
-        parts = converted(images, model.views_of).split(125)
-        z = [model.embeddings(model.separate_crops(part.float(), generator)) for part in parts]
+        parts = zip(*(view.float().split(125) for view in arm.views.stored(images)), strict=True)
+        z = [model(arm.views.drawn(part, generator)) for part in parts]
         return [torch.cat(of_view) for of_view in zip(*z, strict=True)]
 
-    first, second = embedded(split.train.images[:candidates])
-    temperature = min(TEMPERATURES, key=lambda t: float(info_nce(first, second, t)))
+    temperature = best_temperature([embedded(split.train.images[:candidates])], TEMPERATURES)
     starts = range(0, len(split.test.images) - candidates + 1, candidates)
     batches = (embedded(split.test.images[start : start + candidates]) for start in starts)
     return estimate_bound(cosine_scores(z[0], z[1], temperature) for z in batches)
 
 
-def train_pair(build: Any, images: np.ndarray, seed: int, device: torch.device) -> Any:
-    blank = build()
-    stacked, recipe = converted(images, blank.views_of), blank.recipe
-    return fit_on_batches(build, stacked, recipe.batch, recipe.schedule, seed, device).network
+def try_views(split: Split, arm: Arm, trial: Trial) -> Outcome:
+    """A distance is chosen by its probe on the last fifth of the training images."""
+    model = arm.fit(split.pretraining, trial).network
+    train, test = (
+        arm.features(model, part.images, trial.device) for part in (split.train, split.test)
+    )
+    held, labels, validation = len(train) * 4 // 5, split.train.labels, np.nan
+    if isinstance(arm.views, DistantPatches):
+        validation = linear_probe(train[:held], labels[:held], train[held:], labels[held:])
+    accuracy = linear_probe(train, labels, test, split.test.labels)
+    return Outcome(accuracy, shared_information(model, arm, split), validation)
 
 
-def try_split(split: Split, recipe: Recipe, name: str, seed: int, device: torch.device) -> Outcome:
-    model = train_pair(lambda: ColourSplit(recipe, name), split.pretraining, seed, device)
-    return Outcome(probe_features(model, split, device), shared_information(model, split))
+def colour_arm(s: Settings, name: str) -> Arm:
+    arm = arm_for(s)
+    return replace(arm, views=replace(arm.views, convert=partial(split_views, split=name)))
 
 
-def try_distance(
-    split: Split, recipe: Recipe, distance: int, seed: int, device: torch.device
-) -> Outcome:
-    model = train_pair(lambda: PatchPair(recipe, distance), split.pretraining, seed, device)
-    bound, labels = shared_information(model, split), split.train.labels
-    train, test = (embed(model.to(device), part.images, 128) for part in (split.train, split.test))
-    held = len(train) * 4 // 5
-    validation = linear_probe(train[:held], labels[:held], train[held:], labels[held:])
-    return Outcome(linear_probe(train, labels, test, split.test.labels), bound, validation)
-
-
-def probe_untrained_patches(split: Split, recipe: Recipe, seed: int, device: torch.device) -> float:
-    images = torch.as_tensor(split.train.images)
-    model = untrained(lambda: PatchPair(recipe, 0), images, recipe.batch // 4, seed)
-    return probe_features(model, split, device)
-
-
-def patch_recipe(s: Settings) -> Recipe:
+def patch_arm(s: Settings, distance: int = 0) -> Arm:
     if s.stored_size % (16 * TILES):
         raise ValueError(f"stored_size must be a multiple of {16 * TILES}, got {s.stored_size}")
-    return recipe_for(replace(s, size=s.stored_size // TILES, steps=s.patch_steps))
+    views = DistantPatches(s.stored_size // TILES, distance)
+    return replace(arm_for(replace(s, steps=s.patch_steps)), views=views)
 
 
 def colour_outcomes(run: Run[Settings], seed: int) -> dict[str, Outcome]:
-    split, recipe = draw(run), recipe_for(run.settings)
-    calls = {name: (split, recipe, name, seed, run.device) for name in run.settings.splits}
-    return run.each(try_split, calls)
+    s, split = run.settings, draw(run)
+    return run.each(try_views, {n: (split, colour_arm(s, n), run.trial(seed)) for n in s.splits})
 
 
 def distance_outcomes(run: Run[Settings], seed: int) -> dict[int, Outcome]:
-    split, recipe = draw(run), patch_recipe(run.settings)
-    calls = {d: (split, recipe, d, seed, run.device) for d in sorted(run.settings.distances)}
-    return run.each(try_distance, calls)
+    s, split = run.settings, draw(run)
+    calls = {d: (split, patch_arm(s, d), run.trial(seed)) for d in sorted(s.distances)}
+    return run.each(try_views, calls)
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
@@ -188,16 +142,13 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    arguments = (draw(run), patch_recipe(run.settings), seed, run.device)
-    return {"untrained_patch_probe": run.once(probe_untrained_patches, *arguments)}
+    arm = patch_arm(replace(run.settings, batch=run.settings.batch // 4))  # each has nine patches
+    return {"untrained_patch_probe": run.once(probe_untrained, draw(run), arm, run.trial(seed))}
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    split, recipe = draw(run), patch_recipe(run.settings)
-    images = torch.as_tensor(split.train.images)
-    model = untrained(lambda: PatchPair(recipe, 0), images, recipe.batch, 0)
-    fixed = photograph_scores(split, recipe_for(run.settings)) | {
+    fixed = photograph_scores(run) | {
         "fixed_correlation": rank_correlation(*fixed_arrays((9,), (9,))),
-        "patch_features": summary(embed(model, split.test.images)),
+        "patch_features": untrained_summary(run, patch_arm(run.settings)),
     }
     return ending_in(measured, "_nats", "ceiling", "headroom") | fixed

@@ -5,21 +5,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from pydantic import NonNegativeInt, PositiveInt
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
-from replicate.datasets import Dataset
 from replicate.datasets.tissue import PATCH, cuts, patches, restained, slide_parts, stains, turned
 from replicate.datasets.turntable import LAMPS, turning_toy
-from replicate.estimators.cmc import CMC
-from replicate.estimators.drlim import DrLIM
-from replicate.experiments.run import Measurements, Run
+from replicate.estimators import CMC, DrLIM
 from replicate.graphs import sequence_graph, with_copies
 from replicate.metrics import within_group_share
 from replicate.runs.fixed import ending_in, fixed_maps, summary
+from replicate.runs.run import Measurements, Run
 
 Readers = dict[str, Callable[[np.ndarray], np.ndarray]]  # from pictures to points
 CHANGES = {"turned": turned, "restained": restained}
@@ -58,10 +56,6 @@ class Film(NamedTuple):
     headings: np.ndarray  # degrees; for judging the map, never for fitting it
 
 
-def load(profile: str) -> list[Dataset]:
-    return []
-
-
 def films(frames: int, unseen: int, flicker: bool, seed: int) -> tuple[Film, Film]:
     """One even turn of the toy, and frames at random headings. Flicker changes the lamp."""
     random = np.random.default_rng(seed)
@@ -79,22 +73,6 @@ def heading_error(points: np.ndarray, seen: Film, new_points: np.ndarray, unseen
     return float(np.abs((seen.headings[nearest] - unseen.headings + 180) % 360 - 180).mean())
 
 
-def fit_map(
-    samples: np.ndarray,
-    graph: sparse.csr_array | None,
-    steps: int | None,
-    seed: int,
-    device: torch.device,
-) -> DrLIM:
-    return DrLIM(max_steps=steps, random_state=seed, device=device.type).fit(
-        samples, neighbors=graph
-    )
-
-
-def fit_stains(views: list[np.ndarray], steps: int | None, seed: int, device: torch.device) -> CMC:
-    return CMC(max_steps=steps, random_state=seed, device=device.type).fit(views)
-
-
 def draw_films(run: Run[Settings], seed: int, flicker: bool) -> tuple[Film, Film]:
     s = run.settings
     return run.once(
@@ -102,11 +80,15 @@ def draw_films(run: Run[Settings], seed: int, flicker: bool) -> tuple[Film, Film
     )
 
 
+def fit_map(model: DrLIM, samples: np.ndarray, graph: sparse.csr_array | None) -> DrLIM:
+    return clone(model).fit(samples, neighbors=graph)
+
+
 def maps(
     run: Run[Settings], seed: int, samples: np.ndarray, priors: dict[str, sparse.csr_array | None]
 ) -> dict[str, DrLIM]:
-    rest = (run.settings.drlim_steps, seed, run.device)
-    return run.each(fit_map, {name: (samples, graph, *rest) for name, graph in priors.items()})
+    model = DrLIM(max_steps=run.settings.drlim_steps, random_state=seed, device=run.device.type)
+    return run.each(fit_map, {name: (model, samples, graph) for name, graph in priors.items()})
 
 
 def film_maps(run: Run[Settings], seed: int, flicker: bool) -> dict[str, DrLIM]:
@@ -139,7 +121,8 @@ def unseen_squares() -> np.ndarray:
 
 def stain_model(run: Run[Settings], seed: int) -> CMC:
     views = stains(patches(cuts(slide_parts()[0], run.settings.patch_step // 2 or 1)))
-    return run.once(fit_stains, views, run.settings.cmc_steps, seed, run.device)
+    model = CMC(max_steps=run.settings.cmc_steps, random_state=seed, device=run.device.type)
+    return run.once(CMC.fit, model, views)
 
 
 def _film_scores(run: Run[Settings], seed: int, flicker: bool) -> Measurements:

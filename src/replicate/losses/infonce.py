@@ -1,11 +1,14 @@
 """InfoNCE (van den Oord et al. 2018), as CMC uses it (Tian et al. 2020)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
+from typing import Any
 
 import torch
 from torch import Tensor
+
+PairLoss = Callable[[Any, Any, float], Tensor]
 
 
 def unit_length(rows: Tensor) -> Tensor:
@@ -62,16 +65,22 @@ def view_pairs(views: int, graph: str) -> list[tuple[int, int]]:
     return [(i, j) for i, j in combinations(range(views), 2) if graph == "full" or i == 0]
 
 
-def multiview_loss(views: Sequence[Tensor], graph: str, temperature: float) -> Tensor:
+def both_ways(first: Tensor, second: Tensor, temperature: float) -> Tensor:
+    """InfoNCE from the first view to the second, plus that from the second to the first."""
+    scores = cosine_scores(first, second, temperature)  # (n, n)
+    return matching_loss(scores) + matching_loss(scores.T)
+
+
+def multiview_loss(
+    views: Sequence[Tensor], graph: str, temperature: float, *, pair_loss: PairLoss = both_ways
+) -> Tensor:
     """InfoNCE summed over the graph's pairs of views, and over both directions of each.
 
     Args:
         views: Each view's embeddings of the same n samples, each of shape (n, d).
         graph: "core", with the first view as the core, or "full".
         temperature: As for ``info_nce``.
+        pair_loss: Another loss of two views' embeddings and the temperature.
     """
-    losses = []
-    for i, j in view_pairs(len(views), graph):
-        scores = cosine_scores(views[i], views[j], temperature)  # (n, n)
-        losses.append(matching_loss(scores) + matching_loss(scores.T))
-    return torch.stack(losses).sum()
+    pairs = view_pairs(len(views), graph)
+    return torch.stack([pair_loss(views[i], views[j], temperature) for i, j in pairs]).sum()

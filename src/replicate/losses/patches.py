@@ -4,10 +4,12 @@ Negatives always come from the same place in other images. A network can tell wh
 a feature lies, so negatives from other places would be too easy.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
-from replicate.losses.infonce import cosine_scores
+from replicate.losses.infonce import PairLoss, both_ways, info_nce
 
 
 def same_place_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor:
@@ -15,8 +17,7 @@ def same_place_loss(first: Tensor, second: Tensor, temperature: float) -> Tensor
 
     Both have shape (n, places, d). The two directions are added, and the places averaged.
     """
-    scores = _scores_by_place(first, second, temperature)
-    return _matching(scores) + _matching(scores.mT)
+    return by_place(both_ways, first, second, temperature)
 
 
 def global_local_loss(whole: Tensor, local: Tensor, temperature: float) -> Tensor:
@@ -24,16 +25,22 @@ def global_local_loss(whole: Tensor, local: Tensor, temperature: float) -> Tenso
     of the whole image (n, d), as Deep InfoMax does (Hjelm et al. 2019). One direction.
     """
     anchors = whole[:, None].expand(-1, local.shape[1], -1)
-    return _matching(_scores_by_place(anchors, local, temperature))
+    return by_place(info_nce, anchors, local, temperature)
 
 
-def _scores_by_place(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
-    """Shape (places, n, n)."""
-    if anchors.ndim != 3 or anchors.shape != candidates.shape or len(anchors) < 2:
-        shapes = f"{tuple(anchors.shape)} and {tuple(candidates.shape)}"
+def patch_loss(kind: str, first: Sequence[Tensor], second: Sequence[Tensor], tau: float) -> Tensor:
+    """One pair's loss, in both directions, from each view's whole and local embeddings."""
+    (whole1, local1), (whole2, local2) = first, second
+    if kind == "same_place":
+        return same_place_loss(local1, local2, tau)
+    if kind == "global_local":
+        return global_local_loss(whole1, local2, tau) + global_local_loss(whole2, local1, tau)
+    return both_ways(whole1, whole2, tau)
+
+
+def by_place(loss: PairLoss, first: Tensor, second: Tensor, temperature: float) -> Tensor:
+    """The loss at each place by itself, averaged over the places."""
+    if first.ndim != 3 or first.shape != second.shape or len(first) < 2:
+        shapes = f"{tuple(first.shape)} and {tuple(second.shape)}"
         raise ValueError(f"need one shape (n, places, d) with n at least 2, got {shapes}")
-    return torch.vmap(cosine_scores, in_dims=(1, 1, None))(anchors, candidates, temperature)
-
-
-def _matching(scores: Tensor) -> Tensor:
-    return (scores.logsumexp(dim=2) - scores.diagonal(dim1=1, dim2=2)).mean()
+    return torch.vmap(loss, in_dims=(1, 1, None))(first, second, temperature).mean()

@@ -1,3 +1,1 @@
-"""The book's figures. Each function takes arrays and returns a matplotlib figure."""
-
-__all__: list[str] = []
+"""Figures that several places draw. One that a single cell draws stands in that cell."""

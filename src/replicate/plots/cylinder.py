@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
-from replicate.experiments.norb import Poses
+from replicate.datasets.norb import Poses
 from replicate.plots.style import COLOURS, GREY, panels
 
 SCALES: dict[str, tuple[str | ListedColormap, Normalize, str]] = {

@@ -1,4 +1,4 @@
-"""Graphs of four views, and their information diagram."""
+"""The information diagram of up to four views."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,9 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from scipy.ndimage import distance_transform_edt
 
-from replicate.experiments.factors import SUBSETS, VIEWS
-from replicate.losses.infonce import view_pairs
-from replicate.plots.style import BLUE, GREY, panels
+from replicate.datasets.factors import SUBSETS, VIEWS
+from replicate.plots.style import GREY, panels
 
 # Venn's diagrams, by number of views: each ellipse's centre, size and tilt, and its name's place.
 SHAPES = {
@@ -27,21 +26,6 @@ SHAPES = {
     ],
 }
 PIXELS = 500
-
-
-def view_graphs(graphs: Mapping[str, str]) -> Figure:
-    """Under each title, a line for every pair that the graph contrasts."""
-    figure, axes = panels(1, len(graphs), height=2.2, width=6)
-    nodes = np.array([(0, 0), (0, 1), (-0.87, -0.5), (0.87, -0.5)])
-    for ax, (title, graph) in zip(axes, graphs.items(), strict=True):
-        for pair in view_pairs(VIEWS, graph):
-            ax.plot(*nodes[list(pair)].T, color=BLUE)
-        for view, (x, y) in enumerate(nodes):
-            ring = {"boxstyle": "circle", "facecolor": "white", "edgecolor": GREY}
-            ax.text(x, y, f"$V_{view + 1}$", ha="center", va="center", bbox=ring)
-        ax.set(title=title, aspect="equal", xlim=(-1.2, 1.2), ylim=(-0.8, 1.3))
-        ax.axis("off")
-    return figure
 
 
 def information_diagrams(

@@ -47,7 +47,7 @@ def coloured_map(points: np.ndarray, properties: Mapping[str, np.ndarray]) -> Fi
             ax.legend(handles=_key(values, ""), ncols=5, handletextpad=0, **place)
         else:
             low, high = np.percentile(values, [2, 98])
-            dots = _scatter(ax, points, values, s=5, cmap="viridis", vmin=low, vmax=high)
+            dots = scatter(ax, points, values, s=5, cmap="viridis", vmin=low, vmax=high)
             figure.colorbar(dots, ax=ax, label=name, extend="both", shrink=0.8)
         ax.set_title(f"coloured by {name}")
     return figure
@@ -73,23 +73,11 @@ def map_with_pictures(
     return figure
 
 
-def copy_trails(maps: Mapping[str, np.ndarray], original: np.ndarray) -> Figure:
-    """The copies of six evenly spaced samples, each joined by a line, over all the points."""
-    figure, axes = panels(1, len(maps), height=3.9)
-    chosen = np.linspace(0, original.max(), len(COLOURS)).astype(int)
-    for ax, (title, points) in zip(axes, maps.items(), strict=True):
-        _scatter(ax, points, np.full(len(points), "#cccccc"), s=3)
-        for sample in chosen:
-            ax.plot(*points[original == sample].T, "o-", markersize=4, linewidth=1)
-        ax.set_title(title)
-    return figure
-
-
 def _by_class(ax: Axes, points: np.ndarray, classes: np.ndarray, size: float) -> None:
-    _scatter(ax, points, np.array(COLOURS)[np.unique(classes, return_inverse=True)[1]], s=size)
+    scatter(ax, points, np.array(COLOURS)[np.unique(classes, return_inverse=True)[1]], s=size)
 
 
-def _scatter(ax: Axes, points: np.ndarray, colours: np.ndarray, **style: Any) -> PathCollection:
+def scatter(ax: Axes, points: np.ndarray, colours: np.ndarray, **style: Any) -> PathCollection:
     order = np.random.default_rng(0).permutation(len(points))  # so that no class is drawn on top
     ax.set(xlabel=COORDINATES[0], ylabel=COORDINATES[1])
     ax.set_aspect("equal", adjustable="datalim")
@@ -108,7 +96,7 @@ def heading_maps(maps: Mapping[str, np.ndarray], headings: np.ndarray) -> Figure
     """Several maps of the same frames, coloured by heading in degrees."""
     figure, axes = panels(1, len(maps), height=3.6)
     for ax, (title, points) in zip(axes, maps.items(), strict=True):
-        dots = _scatter(ax, points, headings, s=18, cmap="twilight_shifted", vmin=0, vmax=360)
+        dots = scatter(ax, points, headings, s=18, cmap="twilight_shifted", vmin=0, vmax=360)
         dots.set(edgecolor="#888888", linewidth=0.3)
         ax.set_title(title)
     figure.colorbar(dots, ax=list(axes), label="heading (degrees)", ticks=range(0, 361, 90))

@@ -1,16 +1,16 @@
-"""Pictures of rooms, their segmentations, and moving digits."""
+"""Pictures of rooms and their segmentations."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import torch
 from matplotlib import colormaps
-from matplotlib.colors import hsv_to_rgb, to_rgb
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from replicate.datasets.nyu import CLASSES
-from replicate.experiments.rooms import VIEWS
+from replicate.datasets.rooms import VIEWS
 from replicate.plots.photographs import view_pictures
 from replicate.plots.style import picture_rows
 
@@ -41,11 +41,3 @@ def segmentations(views: np.ndarray, labels: Mapping[str, np.ndarray]) -> Figure
     keys = [Patch(color=c, label=name) for name, c in zip(CLASSES, CLASS_COLOURS, strict=True)]
     figure.legend(handles=keys, loc="outside lower center", ncols=7, fontsize=8)
     return figure
-
-
-def clip_pictures(views: np.ndarray) -> Figure:
-    """Both frames, and the flow with its direction as hue and its speed as brightness."""
-    first, later, right, down = views.astype("f4").transpose(1, 0, 2, 3)
-    hue, speed = np.arctan2(down, right) / (2 * np.pi) % 1, np.hypot(right, down).clip(0, 1)
-    flow = hsv_to_rgb(np.stack([hue, np.ones_like(hue), speed], axis=-1))
-    return picture_rows({"frame": first, "later frame": later, "flow": flow}, vmin=0, vmax=1)

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from replicate.plots.style import BLUE, COLOURS, GREY, panels
+from replicate.plots.style import BLUE, GREY, panels
 
 BySetting = Mapping[float, Sequence[float]]
 PROBE = "linear probe (%)"
@@ -17,7 +16,7 @@ def percent(values: Sequence[float]) -> list[float]:
     return [100 * value for value in values]
 
 
-def arm_dots(arms: Mapping[str, Sequence[float]], label: str = PROBE) -> Figure:
+def arm_dots(arms: Mapping[str, Sequence[float]], label: str = PROBE, chance: float = 0) -> Figure:
     """A row for each arm, with its shares drawn as percentages."""
     figure, (ax,) = panels(height=0.36 * len(arms) + 0.8, width=7)
     for row, values in enumerate(map(percent, arms.values())):
@@ -26,6 +25,8 @@ def arm_dots(arms: Mapping[str, Sequence[float]], label: str = PROBE) -> Figure:
     ax.set_yticks(range(len(arms)), list(arms), fontsize=10)
     ax.set(xlabel=label, ylim=(len(arms) - 0.5, -0.5))
     ax.margins(x=0.15)
+    if chance:
+        ax.set(xlabel=f"{label}; the axis starts at chance", xlim=(100 * chance, 100))
     ax.grid(axis="y", color="#e5e5e5")
     return figure
 
@@ -48,32 +49,6 @@ def sweep(
         ax.minorticks_off()
     for name, level in (levels or {}).items():
         _level(axes[-1], name, level)
-    return figure
-
-
-def probe_against_information(
-    arms: Mapping[str, tuple[Sequence[float], Sequence[float]]],
-) -> Figure:
-    """For each arm, its bound and its probe in every seed."""
-    figure, (ax,) = panels(height=3.8, width=7)
-    for place, (name, (nats, probes)) in enumerate(arms.items()):
-        style = {"marker": "osD^vPX*h"[place], "color": COLOURS[place % len(COLOURS)]}
-        ax.scatter(nats, percent(probes), label=name, alpha=0.8, **style)
-    ax.set(xlabel="lower bound on the shared information (nats)", ylabel=PROBE)
-    figure.legend(loc="outside right center")
-    return figure
-
-
-def push_shares(cosines: np.ndarray, temperatures: Sequence[float]) -> Figure:
-    """How much of the push on an anchor comes from its nearest negatives."""
-    figure, (ax,) = panels(height=3.2, width=6)
-    nearest_first = np.sort(cosines)[::-1]
-    for temperature, line in zip(temperatures, ("-", "--", "-.", ":"), strict=True):
-        pushes = np.exp((nearest_first - nearest_first[0]) / temperature)
-        shares = 100 * pushes.cumsum() / pushes.sum()
-        ax.plot(np.arange(len(shares)) + 1, shares, line, label=rf"$\tau$ = {temperature:g}")
-    ax.set(xlabel="number of nearest negatives", ylabel="their share of the push (%)", xscale="log")
-    ax.legend()
     return figure
 
 

@@ -13,15 +13,18 @@ WHITE = (0.95047, 1.0, 1.08883)
 L_CENTRE, L_SCALE, AB_SCALE = 50, 25, 15
 
 
+def as_floats(rgb: Tensor) -> Tensor:
+    if rgb.ndim != 4 or rgb.shape[1] != 3:
+        raise ValueError(f"need RGB images of shape (n, 3, height, width), got {tuple(rgb.shape)}")
+    return rgb / 255 if rgb.dtype == torch.uint8 else rgb
+
+
 def rgb_to_lab(rgb: Tensor) -> Tensor:
     """sRGB (n, 3, height, width), as bytes or as floats from 0 to 1, to CIE Lab.
 
     L runs from 0 to 100. a (green to red) and b (blue to yellow) stay within about 110 of 0.
     """
-    if rgb.ndim != 4 or rgb.shape[1] != 3:
-        raise ValueError(f"need RGB images of shape (n, 3, height, width), got {tuple(rgb.shape)}")
-    if rgb.dtype == torch.uint8:
-        rgb = rgb / 255
+    rgb = as_floats(rgb)
     linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
     r, g, b = linear.unbind(dim=1)
     rows = zip(XYZ_FROM_RGB, WHITE, strict=True)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from replicate.views.colour import AB_SCALE, L_CENTRE, L_SCALE, rgb_to_lab
+from replicate.views.colour import AB_SCALE, L_CENTRE, L_SCALE, as_floats, rgb_to_lab
 
 # Studio-range YCbCr (ITU-R BT.601): each row's weights of R, G and B, and its offset.
 YCBCR_FROM_RGB = (
@@ -27,7 +27,7 @@ SPLITS = {
 
 def rgb_to_ycbcr(rgb: Tensor) -> Tensor:
     """sRGB (n, 3, height, width) to Y, from 16 to 235, and Cb and Cr, from 16 to 240."""
-    r, g, b = _as_floats(rgb).unbind(dim=1)
+    r, g, b = as_floats(rgb).unbind(dim=1)
     return torch.stack([x * r + y * g + z * b + c for x, y, z, c in YCBCR_FROM_RGB], dim=1)
 
 
@@ -36,14 +36,8 @@ def split_views(rgb: Tensor, split: str) -> list[Tensor]:
     if split not in SPLITS:
         raise ValueError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
     space, alone = SPLITS[split]
-    values = {"Lab": rgb_to_lab, "YCbCr": rgb_to_ycbcr, "RGB": _as_floats}[space](rgb)
+    values = {"Lab": rgb_to_lab, "YCbCr": rgb_to_ycbcr, "RGB": as_floats}[space](rgb)
     channels = [
         (values[:, c] - mid) / scale for c, (mid, scale) in enumerate(SPACES[space].values())
     ]
     return [channels.pop(alone)[:, None], torch.stack(channels, dim=1)]
-
-
-def _as_floats(rgb: Tensor) -> Tensor:
-    if rgb.ndim != 4 or rgb.shape[1] != 3:
-        raise ValueError(f"need RGB images of shape (n, 3, height, width), got {tuple(rgb.shape)}")
-    return rgb / 255 if rgb.dtype == torch.uint8 else rgb

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from skimage.measure import approximate_polygon, find_contours
 
-from replicate.experiments.factors import SUBSETS, VIEWS
+from replicate.datasets.factors import SUBSETS, VIEWS
 from replicate.losses.infonce import view_pairs
 from replicate.plots.diagrams import PIXELS, SHAPES, middle_of, regions_of
 from replicate.plots.interactive.scenes import Control, Spec, scenes

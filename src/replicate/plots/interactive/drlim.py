@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image
 
-from replicate.experiments.norb import Poses
+from replicate.datasets.norb import Poses
 from replicate.plots.cylinder import AXES, SCALES, upright
 from replicate.plots.interactive.scenes import Control, Spec, colour_scale, plane, scenes
 from replicate.plots.style import BLUE, COLOURS, COORDINATES, GREY, ORANGE

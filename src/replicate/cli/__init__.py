@@ -1,0 +1,43 @@
+"""The command line, and what becomes of an error."""
+
+import pkgutil
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from io import TextIOWrapper
+
+from replicate.cli.options import experiment_parser, main_parser
+from replicate.runs.chapters import find_chapter
+from replicate.runs.shortage import is_shortage, shortage_advice
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return _dispatch(main_parser(), argv)
+
+
+def experiment_main(argv: Sequence[str] | None = None) -> int:
+    return _dispatch(experiment_parser(), argv)
+
+
+def _dispatch(parser: ArgumentParser, argv: Sequence[str] | None) -> int:
+    arguments = Namespace()
+    if isinstance(sys.stdout, TextIOWrapper):  # users' names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        arguments = parser.parse_args(argv)
+        return pkgutil.resolve_name(arguments.command)(arguments) or 0
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return 0
+    except (ValueError, OSError, FloatingPointError) as error:
+        print("error:", *str(error).split(), file=sys.stderr)
+        return 2
+    except (MemoryError, RuntimeError) as error:
+        if not is_shortage(type(error).__name__, str(error)):
+            raise
+        chapter = find_chapter(arguments.chapter) if "chapter" in arguments else None
+        print("error:", shortage_advice(chapter), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        advice = ": add --resume to keep the finished trainings" * hasattr(arguments, "resume")
+        print(f"interrupted{advice}", file=sys.stderr)
+        return 130

@@ -1,0 +1,98 @@
+"""The commands that run, build and judge the book. Each imports what it alone needs."""
+
+from argparse import Namespace
+
+from replicate.folders import own_book
+from replicate.records import Record, read_records, write_record
+from replicate.runs.chapters import chapters, check_profile, find_chapter
+from replicate.runs.sources import build_folder, last_run, new_book, published
+
+
+def _changes(arguments: Namespace) -> dict[str, str]:
+    for text in arguments.parameter:
+        if "=" not in text:
+            raise ValueError(f"parameter {text!r} has no value: write NAME=VALUE")
+    return dict(text.split("=", 1) for text in arguments.parameter)
+
+
+def _records(profile: str | None) -> dict[str, Record]:
+    if profile is None:
+        return read_records(published().results)
+    records = read_records(last_run(profile).results)
+    if not records:
+        raise ValueError(f"no run to judge: start with `replicate run --profile {profile}`")
+    return records
+
+
+def new(arguments: Namespace) -> None:
+    new_book(arguments.folder)
+    print(f"The book is in {arguments.folder}. In that folder, try `replicate run`.")
+
+
+def run(arguments: Namespace) -> None:
+    from replicate.publishing.runner import run_chapters
+
+    chosen = list(dict.fromkeys(map(find_chapter, arguments.chapters or chapters())))
+    check_profile(arguments.profile)
+    edition = run_chapters(
+        chosen,
+        arguments.profile,
+        arguments.device,
+        resume=arguments.resume,
+        publish=arguments.publish,
+        changes=_changes(arguments),
+    )
+    option = "" if arguments.publish else f" --profile {arguments.profile}"
+    print(f"The notebooks are in {edition.root / 'notebooks'}")
+    print(f"`replicate book{option}` builds their HTML.")
+
+
+def book(arguments: Namespace) -> None:
+    from replicate.publishing.book import build_book
+
+    print(f"The book is at {build_book(arguments.profile)}")
+
+
+def claims(arguments: Namespace) -> None:
+    from replicate.claims import reports, verdicts
+
+    findings = verdicts.judge_all(_records(arguments.profile))
+    print(reports.as_json(findings) if arguments.json else reports.as_text(findings))
+
+
+def compare(arguments: Namespace) -> int:
+    from replicate.claims.reports import what_moved
+
+    report, changed = what_moved(_records(None), _records(arguments.profile))
+    print(f"{report}\nVerdicts changed: {changed}")
+    return 1 if changed else 0
+
+
+def refresh(arguments: Namespace) -> int:
+    from replicate.publishing.refresh import refresh_edition
+
+    if own_book() is None:
+        raise ValueError("there is no book here to refresh: make one with `replicate new DIR`")
+    reasons = dict(refresh_edition(published()))
+    for chapter, reason in reasons.items():
+        advice = f"{reason}: `replicate run {chapter} --profile cpu --publish --resume`"
+        print(f"{chapter}: {advice if reason else 'up to date'}")
+    return 1 if any(reasons.values()) else 0
+
+
+def experiment(arguments: Namespace) -> None:
+    from replicate.claims import reports, verdicts
+    from replicate.runs import conduct, together
+    from replicate.training.distributed import process_count
+
+    choices = (arguments.profile, arguments.device, arguments.resume, _changes(arguments))
+    run = conduct.open_run(arguments.chapter, *choices)
+    path = arguments.out or build_folder() / "records" / run.profile / f"{run.chapter}.json"
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder: give --out a file name")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if process_count() > 1 and not together.train_together(run):
+        return
+    record = conduct.record_run(run)
+    write_record(record, path)
+    print(f"{reports.as_text(verdicts.judge_chapter(record))}\nThe record is at {path}")

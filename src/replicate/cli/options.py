@@ -1,0 +1,131 @@
+"""Every command and its options. A command's module loads only when it runs."""
+
+from argparse import ArgumentParser
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from replicate.runs.chapters import CHAPTERS, PROFILES
+
+DATA = "a folder or zip of pictures, a CSV, or .npy"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message}: see `{self.prog} --help`")
+
+
+def main_parser() -> ArgumentParser:
+    about = "Run the book, fit your data, or set coursework."
+    parser = _Parser(prog="replicate", description=about)
+    parser.add_argument("--version", action="version", version=version("replicate-book"))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def add(module: str, name: str, purpose: str) -> ArgumentParser:
+        command = commands.add_parser(name, help=purpose)
+        command.set_defaults(command=f"replicate.cli.{module}:{name}")
+        return command
+
+    _book_commands(partial(add, "book"))
+    _own_data_commands(partial(add, "own_data"))
+    _coursework_commands(partial(add, "coursework"))
+    return parser
+
+
+def experiment_parser() -> ArgumentParser:
+    about = "Run a chapter without Jupyter."
+    parser = _Parser(prog="python -m replicate.experiments", description=about)
+    parser.add_argument("chapter", metavar="CHAPTER", help=", ".join(CHAPTERS))
+    _run_options(parser)
+    parser.add_argument("--out", type=Path, help="default: _build/records/PROFILE/CHAPTER.json")
+    parser.set_defaults(command="replicate.cli.book:experiment")
+    return parser
+
+
+def _book_commands(add: Any) -> None:
+    new = add("new", "write the book's sources to a folder")
+    new.add_argument("folder", metavar="DIR", type=Path)
+
+    run = add("run", "execute chapters into _build/PROFILE")
+    run.add_argument("chapters", metavar="CHAPTER", nargs="*", help=", ".join(CHAPTERS))
+    _run_options(run)
+    run.add_argument("--publish", action="store_true", help="replace the published chapters")
+
+    book = add("book", "build the HTML, without training")
+    book.add_argument("--profile", help="build your last run of it, not the published edition")
+
+    claims = add("claims", "list every claim with its verdict")
+    claims.add_argument("--json", action="store_true", help="print JSON")
+    claims.add_argument("--profile", help="judge your last run of it, not the published edition")
+
+    compare = add("compare", "say what moved since the published edition")
+    compare.add_argument("--profile", default="cpu", help="whose last run (default: cpu)")
+    add("refresh", "update the published listings and verdicts, without training")
+
+
+def _run_options(parser: ArgumentParser) -> None:
+    profiles = f"{', '.join(PROFILES)} (default: quick)"
+    parser.add_argument("--profile", default="quick", help=profiles)
+    _device_option(parser)
+    parser.add_argument("--resume", action="store_true", help="reuse finished trainings")
+    change = "change one of the chapter's settings; may be repeated"
+    parser.add_argument(
+        "-p", "--parameter", action="append", default=[], metavar="NAME=VALUE", help=change
+    )
+
+
+def _device_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda, mps (default: auto)")
+
+
+def _own_data_commands(add: Any) -> None:
+    fit = add("fit", "learn from your own pictures or table")
+    methods = fit.add_subparsers(title="methods", dest="method", required=True)
+    drlim = methods.add_parser("drlim", help="a map that keeps similar samples close")
+    drlim.add_argument("data", metavar="DATA", type=Path, nargs=1, help=DATA)
+    drlim.add_argument("--components", metavar="N", type=int, default=2, help="default: 2")
+    priors = drlim.add_mutually_exclusive_group()
+    priors.add_argument(
+        "--prior",
+        choices=("nearest", "groups", "order", "loop"),
+        help="what is similar: the 5 nearest (the default), the same subfolder or group, "
+        "the next in order, or that with the last next to the first",
+    )
+    priors.add_argument("--pairs", metavar="CSV", type=Path, help="list the ids of similar pairs")
+    drlim.add_argument("--group", metavar="COLUMN", help="a table's column of groups")
+    cmc = methods.add_parser("cmc", help="features of what several views share")
+    views = f"colour pictures, or for each view {DATA}"
+    cmc.add_argument("data", metavar="DATA", type=Path, nargs="+", help=views)
+    cmc.add_argument("--negatives", metavar="N", type=int, help="draw N from a memory bank")
+    for method in (drlim, cmc):
+        method.add_argument("--out", metavar="MODEL", type=Path, required=True)
+        method.add_argument("--max-steps", metavar="N", type=int, help="default: from the data")
+        method.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
+        method.add_argument(
+            "--ignore", metavar="COLUMN", action="append", default=[], help="may be repeated"
+        )
+
+    embed = add("embed", "apply a fitted model, and write the coordinates")
+    embed.add_argument("model", metavar="MODEL", type=Path)
+    embed.add_argument("data", metavar="DATA", type=Path, nargs="+", help="as for fit")
+    embed.add_argument("--out", metavar="CSV", type=Path, required=True)
+    drawing = "draw the map too; by default beside the CSV, as .png"
+    embed.add_argument("--plot", metavar="PICTURE", type=Path, nargs="?", const=True, help=drawing)
+    for parser in (drlim, cmc, embed):
+        parser.add_argument("--id", metavar="COLUMN", help="a table's column of ids")
+        _device_option(parser)
+
+
+def _coursework_commands(add: Any) -> None:
+    assign = add("assign", "write the handouts and their solutions")
+    assign.add_argument("--out", metavar="DIR", type=Path, required=True)
+
+    grade = add("grade", "mark submissions; this runs the students' code")
+    grade.add_argument("folder", metavar="FOLDER", type=Path, help="of notebooks and zips")
+    grade.add_argument("--out", metavar="CSV", type=Path, required=True)
+    limit = "for one cell, or one question's checks (default: 20)"
+    grade.add_argument("--timeout", metavar="SECONDS", type=float, default=20, help=limit)
+    masters = "the masters (default: ./assignments, or else the book's)"
+    for parser in (assign, grade):
+        parser.add_argument("--assignments", metavar="DIR", type=Path, help=masters)

@@ -1,0 +1,27 @@
+"""Four synthetic views, with one hidden factor for every region of the information diagram."""
+
+from itertools import combinations
+
+import torch
+from torch import Generator, Tensor
+
+from replicate.losses.infonce import view_pairs
+
+VIEWS = 4
+SUBSETS = [seen for size in range(VIEWS) for seen in combinations(range(VIEWS), size + 1)]
+SEEN_BY = [[f for f, seen in enumerate(SUBSETS) if view in seen] for view in range(VIEWS)]
+
+
+def pair_counts(graph: str) -> list[int]:
+    """For each factor, how many of the graph's pairs see it in both views."""
+    pairs = view_pairs(VIEWS, graph)
+    return [sum(i in seen and j in seen for i, j in pairs) for seen in SUBSETS]
+
+
+def draw_views(count: int, noise: float, generator: Generator) -> tuple[Tensor, list[Tensor]]:
+    """Independent Gaussian factors (count, 15), and each view's noisy copy of its 8."""
+    draws = torch.randn(
+        1 + VIEWS, count, len(SUBSETS), generator=generator, device=generator.device
+    )
+    factors, errors = draws[0], draws[1:]
+    return factors, [(factors + noise * e)[:, f] for e, f in zip(errors, SEEN_BY, strict=True)]

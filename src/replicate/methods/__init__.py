@@ -1,0 +1,1 @@
+"""Each paper's whole algorithm on a page, and then its rivals."""

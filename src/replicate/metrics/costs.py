@@ -1,0 +1,74 @@
+"""What each source of negatives costs on the CPU, forward and backward, in one direction."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import median
+
+import torch
+from torch import Tensor, nn
+
+from replicate.losses.bank import NoiseContrastiveLoss, softmax_loss
+from replicate.losses.infonce import info_nce, unit_length
+from replicate.models.memory import MemoryBank
+
+ROUNDS = 5
+
+
+def gathered_scores(
+    bank: MemoryBank, anchors: Tensor, rows: Tensor, temperature: float, negatives: int
+) -> Tensor:
+    """What ``MemoryBank.scores`` computes, by first copying out each anchor's own negatives."""
+    size = len(bank.entries)
+    others = (rows[:, None] + torch.randint(1, size, (len(rows), negatives))) % size
+    chosen = torch.cat([rows[:, None], others], dim=1)
+    candidates = bank.entries.index_select(0, chosen.flatten()).view(*chosen.shape, -1)
+    return torch.bmm(candidates, unit_length(anchors)[:, :, None])[:, :, 0] / temperature
+
+
+def bank_losses(size: int, anchors: Tensor, negatives: int) -> dict[str, Callable[[], Tensor]]:
+    bank, rows = MemoryBank(size, anchors.shape[1]), torch.arange(len(anchors)) % size
+    scores, nce = partial(bank.scores, anchors, rows, 0.1), NoiseContrastiveLoss(size)
+    return {
+        f"sampled{size}": lambda: softmax_loss(scores(negatives)),
+        f"nce{size}": lambda: nce(scores(negatives)),
+        f"full{size}": lambda: softmax_loss(scores()),
+        f"gathered{size}": lambda: softmax_loss(
+            gathered_scores(bank, anchors, rows, 0.1, negatives)
+        ),
+    }
+
+
+def kept_megabytes(loss: Callable[[], Tensor]) -> float:
+    """The memory that the forward pass holds on to for the backward pass."""
+    kept = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        loss().backward()
+    return sum(kept.values()) / 1e6
+
+
+def loss_costs(
+    encoder: nn.Module, images: Tensor, embedding: int, negatives: int, bank_sizes: tuple[int, ...]
+) -> dict[str, float]:
+    """Each loss's megabytes, and its median time as a multiple of the encoder's on the images."""
+    anchors, others = (torch.randn(len(images), embedding, requires_grad=True) for _ in range(2))
+    losses = {
+        "encoder": lambda: encoder(images).sum(),
+        "in_batch": lambda: info_nce(anchors, others, 0.1),
+    }
+    for size in bank_sizes:
+        losses |= bank_losses(size, anchors, negatives)
+    costs = {f"{name}_megabytes": kept_megabytes(loss) for name, loss in losses.items()}
+    seconds: dict[str, list[float]] = {name: [] for name in losses}
+    for _ in range(ROUNDS):  # in turns, so that a busy moment slows all alike
+        for name, loss in losses.items():
+            start = time.perf_counter()
+            loss().backward()
+            seconds[name].append(time.perf_counter() - start)
+    unit = median(seconds["encoder"])
+    return costs | {f"{name}_time": median(times) / unit for name, times in seconds.items()}

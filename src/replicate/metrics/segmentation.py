@@ -1,0 +1,112 @@
+"""Judging a frozen encoder by how well a small network can label each pixel from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Generator, Tensor, nn
+from torch.nn.functional import cross_entropy, interpolate
+
+from replicate.models.encoders import mlp
+from replicate.training import Schedule, train
+from replicate.training.loop import Trial
+
+STRIDE = 4  # pixels between the places that have features
+PLACES = 200  # of each training image, drawn at random
+HIDDEN, BATCH = 128, 1024
+
+
+class Segmentation(NamedTuple):
+    mean_iou: float
+    pixel_accuracy: float
+    examples: np.ndarray  # the predicted labels of a few test images
+
+
+def hypercolumns(encoder: nn.Sequential, view: Tensor) -> Tensor:
+    """Every layer's features at every fourth pixel, shape (n, h / 4, w / 4, features)."""
+    grid, layers = [side // STRIDE for side in view.shape[2:]], []
+    for layer in encoder:
+        view = layer(view)
+        if isinstance(layer, nn.ReLU):
+            layers.append(interpolate(view, grid, mode="bilinear"))
+    return torch.cat(layers, dim=1).permute(0, 2, 3, 1)
+
+
+def labels_at_places(labels: Tensor) -> Tensor:
+    """The class at each place of ``hypercolumns``, counted from 0; unlabelled becomes -1."""
+    return labels[:, STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].long() - 1
+
+
+def class_weights(classes: Tensor, count: int) -> Tensor:
+    """Rare classes weigh more, or they would never be predicted, and mIoU counts all alike."""
+    return torch.bincount(classes[classes >= 0], minlength=count).clamp(min=1).rsqrt()
+
+
+def segmentation_scores(predicted: np.ndarray, true: np.ndarray) -> tuple[float, float]:
+    """Mean intersection over union of the classes in ``true``, and pixel accuracy.
+
+    Pixels whose true label is 0, unlabelled, do not count.
+    """
+    predicted, true = predicted[true > 0], true[true > 0]
+    classes = np.flatnonzero(np.bincount(true))
+    hits, truths, guesses = (
+        np.bincount(labels, minlength=classes[-1] + 1)[classes]
+        for labels in (true[predicted == true], true, predicted)
+    )
+    return float((hits / (truths + guesses - hits)).mean()), float(hits.sum() / truths.sum())
+
+
+def segmentation_probe(
+    encoder: nn.Sequential,
+    train_set: tuple[Tensor, Tensor],
+    test_set: tuple[Tensor, Tensor],
+    steps: int,
+    trial: Trial,
+) -> Segmentation:
+    """Fit one hidden layer to the frozen encoder's hypercolumns, and score it on every test pixel.
+
+    Each set is a view (n, channels, h, w) and its labels (n, h, w), where 0 means unlabelled.
+    """
+    device, count = trial.device, int(train_set[1].max())
+    features, classes = _sample_places(encoder.to(device).eval(), *train_set, device)
+    centre, spread = features.mean(dim=0), features.std(dim=0) + 1e-3
+    weights = class_weights(classes, count)
+
+    def batch_loss(head: nn.Module, generator: Generator) -> Tensor:
+        rows = torch.randint(len(classes), (BATCH,), generator=generator, device=device)
+        return cross_entropy(head((features[rows] - centre) / spread), classes[rows], weights)
+
+    def build() -> nn.Module:
+        return mlp(features.shape[1], HIDDEN, count)
+
+    head, _ = train(build, batch_loss, Schedule(steps, 1e-2), **vars(trial))
+
+    @torch.no_grad()
+    def predict(view: Tensor) -> Tensor:
+        scores = head((hypercolumns(encoder, view.to(device).float()) - centre) / spread)
+        scores = interpolate(scores.permute(0, 3, 1, 2), view.shape[2:], mode="bilinear")
+        return (scores.argmax(dim=1) + 1).byte().cpu()
+
+    predicted = torch.cat([predict(part) for part in test_set[0].split(16)]).numpy()
+    scores = segmentation_scores(predicted, test_set[1].numpy())
+    return Segmentation(*scores, predicted[example_rows(len(predicted))])
+
+
+def example_rows(count: int) -> np.ndarray:
+    """Six rows, evenly spread, since neighbouring rows often show one room."""
+    return np.linspace(0, count - 1, 6).astype(int)
+
+
+@torch.no_grad()
+def _sample_places(
+    encoder: nn.Sequential, view: Tensor, labels: Tensor, device: torch.device | str
+) -> tuple[Tensor, Tensor]:
+    generator, features, classes = Generator().manual_seed(0), [], []
+    for images, truth in zip(view.split(16), labels_at_places(labels).split(16), strict=True):
+        labelled = (truth.flatten() >= 0).nonzero()[:, 0]
+        chosen = labelled[
+            torch.randperm(len(labelled), generator=generator)[: PLACES * len(images)]
+        ]
+        features.append(hypercolumns(encoder, images.to(device).float()).flatten(0, 2)[chosen])
+        classes.append(truth.flatten()[chosen])
+    return torch.cat(features), torch.cat(classes).to(device)

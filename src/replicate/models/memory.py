@@ -1,0 +1,74 @@
+"""A memory bank, which gives many negatives without a forward pass."""
+
+import math
+
+import torch
+from torch import Generator, Tensor, nn
+
+from replicate.losses.infonce import cosine_scores, unit_length
+
+
+class MemoryBank(nn.Module):
+    """The latest embedding of each sample, for one view. Entries start as random directions."""
+
+    entries: Tensor
+
+    def __init__(self, samples: int, dimensions: int, momentum: float = 0.5) -> None:
+        super().__init__()
+        if samples < 2 or not 0 <= momentum < 1:
+            raise ValueError(f"need samples >= 2 and momentum in [0, 1), got {samples}, {momentum}")
+        self.momentum = momentum
+        self.register_buffer("entries", unit_length(torch.randn(samples, dimensions)))
+
+    def scores(
+        self,
+        anchors: Tensor,
+        rows: Tensor,
+        temperature: float,
+        negatives: int | None = None,
+        generator: Generator | None = None,
+    ) -> Tensor:
+        """Log critic values of each anchor against its own entry (column 0), then its negatives.
+
+        Each anchor draws its own ``negatives``, with replacement; None takes all other entries.
+        One matrix product scores the whole bank and the draw picks from those scores, so no
+        tensor of shape (anchors, negatives, dimensions) is ever made.
+        """
+        size = len(self.entries)
+        if negatives is None:
+            offsets = torch.arange(1, size, device=rows.device)
+        elif negatives < 1:
+            raise ValueError(f"negatives must be at least 1, got {negatives}")
+        else:
+            shape = (len(rows), negatives)
+            offsets = torch.randint(1, size, shape, generator=generator, device=rows.device)
+        others = (rows[:, None] + offsets) % size  # an offset is never 0, so never the anchor's own
+        everything = cosine_scores(anchors, self.entries, temperature)  # (n, size)
+        return everything.gather(1, torch.cat([rows[:, None], others], dim=1))
+
+    def shared_scores(
+        self,
+        anchors: Tensor,
+        rows: Tensor,
+        temperature: float,
+        negatives: int,
+        generator: Generator | None = None,
+    ) -> Tensor:
+        """Like ``scores``, but all anchors share one draw, so the bank's size costs nothing.
+
+        An anchor's own entry may be drawn. It then scores minus infinity, and counts for nothing.
+        """
+        if negatives < 1:
+            raise ValueError(f"negatives must be at least 1, got {negatives}")
+        size = len(self.entries)
+        drawn = torch.randint(size, (negatives,), generator=generator, device=rows.device)
+        scaled = unit_length(anchors) / temperature  # (n, d)
+        positive = (scaled * self.entries[rows]).sum(dim=1, keepdim=True)  # (n, 1)
+        others = (scaled @ self.entries[drawn].T).masked_fill_(rows[:, None] == drawn, -math.inf)
+        return torch.cat([positive, others], dim=1)
+
+    @torch.no_grad()
+    def update(self, rows: Tensor, embeddings: Tensor) -> None:
+        """Blend new embeddings into their entries. ``rows`` must not repeat."""
+        blend = self.momentum * self.entries[rows] + (1 - self.momentum) * unit_length(embeddings)
+        self.entries[rows] = unit_length(blend)

@@ -1,0 +1,1 @@
+"""Executing the chapters with papermill, and building the site with Jupyter Book."""

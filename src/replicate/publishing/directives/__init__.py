@@ -1,0 +1,37 @@
+"""The book's Sphinx extension."""
+
+from typing import Any
+
+from sphinx.application import Sphinx
+
+from replicate.publishing.directives.evidence import (
+    ClaimCards,
+    RunTable,
+    VerdictSummary,
+    add_unlisted_claims,
+)
+from replicate.publishing.directives.handouts import Handouts
+from replicate.publishing.directives.interactive import add_figures, add_scripts, copy_plotly
+from replicate.publishing.directives.repository import add_colab_advice, turn_on_buttons
+
+
+def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
+    """Jupyter Book always loads Thebe, whose script errs twice a page when it is not in use."""
+    for kind in ("script_files", "css_files"):
+        files = context.get(kind, [])
+        files[:] = [f for f in files if "thebe" not in f"{f.filename}{f.attributes}".lower()]
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.add_directive("verdict-summary", VerdictSummary)
+    app.add_directive("verdict-table", ClaimCards)
+    app.add_directive("run-table", RunTable)
+    app.add_directive("handouts", Handouts)
+    app.connect("config-inited", turn_on_buttons, priority=100)
+    app.connect("source-read", add_unlisted_claims)
+    app.connect("doctree-read", add_figures)
+    app.connect("doctree-read", add_colab_advice)
+    app.connect("html-page-context", add_scripts)
+    app.connect("html-page-context", _drop_thebe, priority=900)
+    app.connect("build-finished", copy_plotly)
+    return {"parallel_read_safe": True}

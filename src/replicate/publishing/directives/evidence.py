@@ -1,0 +1,125 @@
+"""The parts of the book that are made from the run records."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.osutil import relative_uri
+from tabulate import tabulate
+
+from replicate.claims import all_claims
+from replicate.claims.criteria import INCONCLUSIVE, NOT_REPLICATED, REPLICATED, Claim
+from replicate.claims.verdicts import Finding, judge_all
+from replicate.plots.seeds import seed_dots
+from replicate.plots.style import as_png, use_style
+from replicate.publishing.imports import read_notebook
+from replicate.records import Record, read_records
+from replicate.runs.chapters import chapters
+from replicate.runs.sources import Edition
+
+BADGES = {REPLICATED: "success", NOT_REPLICATED: "danger", INCONCLUSIVE: "warning"}
+
+
+class _FromRecords(SphinxDirective):
+    def markdown(self, records: dict[str, Record]) -> str:
+        raise NotImplementedError
+
+    def run(self) -> list[nodes.Node]:
+        self.env.note_reread()
+        records = read_records(Edition(Path(self.env.srcdir)).results)
+        return self.parse_text_to_nodes(self.markdown(records))
+
+    def link(self, text: str, page: str, anchor: str) -> str:
+        address = relative_uri(f"{self.env.docname}.html", f"{page}.html")
+        address += f"#{nodes.make_id(anchor)}" * bool(anchor)
+        return f'<a href="{address}">{text}</a>'
+
+
+class VerdictSummary(_FromRecords):
+    """How many claims have each verdict, with links to those that did not replicate."""
+
+    def markdown(self, records: dict[str, Record]) -> str:
+        findings, parts = judge_all(records), []
+        for verdict, count in Counter(f.verdict for f in findings).most_common():
+            claims = [f.claim for f in findings if f.verdict == verdict]
+            links = ", ".join(self.link(c.id, "book/claims", c.id) for c in claims)
+            named = f" ({links})" if verdict in (NOT_REPLICATED, INCONCLUSIVE) else ""
+            parts.append(f"**{count} {verdict}**{named}")
+        doubts = Counter(f.doubt for f in findings if f.stale)
+        warning = "".join(f" **{d.title()} results: {count}.**" for d, count in doubts.items())
+        return f"Of {len(findings)} claims: {'; '.join(parts)}.{warning}"
+
+
+class ClaimCards(_FromRecords):
+    """The claims whose ids start with an argument, each with its criterion and every seed."""
+
+    required_arguments, final_argument_whitespace = 1, True
+
+    def markdown(self, records: dict[str, Record]) -> str:
+        starts = tuple(self.arguments[0].split())
+        findings = [f for f in judge_all(records) if f.claim.id.startswith(starts)]
+        return "\n\n".join(map(self.card, findings))
+
+    def card(self, finding: Finding) -> str:
+        claim = finding.claim
+        badge = f"{{bdg-{BADGES.get(finding.verdict, 'info')}}}`{finding.verdict}`"
+        stale = f" **{finding.doubt.title()}:** {finding.stale}." if finding.stale else ""
+        parts = [f"{badge} `{claim.id}`{stale}", f"**{claim.statement}**"]
+        if claim.test is None:
+            parts.append(claim.criterion)
+        else:
+            parts.append(f"*Criterion.* {claim.criterion}")
+            parts += [self.picture(finding)] if finding.measured else []
+            parts.append(f"*Result:* {finding.reason}. {self.section(claim)}")
+        body = "\n\n".join(parts)
+        return f"````{{div}} claim\n:name: {nodes.make_id(claim.id)}\n\n{body}\n````"
+
+    def section(self, claim: Claim) -> str:
+        """A link to the last heading in the cell that has the claim's id as a tag."""
+        path = Edition(Path(self.env.srcdir)).notebook(claim.chapter)
+        cells = [c for c in read_notebook(path).cells if claim.id in c.metadata.get("tags", [])]
+        *_, heading = "", *(h for cell in cells for h in re.findall(r"(?m)^## (.*)", cell.source))
+        text = f"Chapter {int(path.stem[:2])}: {heading}".removesuffix(": ")
+        return self.link(text, f"notebooks/{path.stem}", heading)
+
+    def picture(self, finding: Finding) -> str:
+        path = Path(self.env.srcdir, "_build/claims", f"{nodes.make_id(finding.claim.id)}.png")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        use_style()
+        path.write_bytes(as_png(seed_dots(finding)))
+        values = "; ".join(
+            f"`{name}` " + ", ".join(f"{value:.3g}" for value in per_seed)
+            for name, per_seed in finding.measured.items()
+        )
+        alt = "A dot for each seed, at the values that the caption lists."
+        return f"```{{figure}} /_build/claims/{path.name}\n:alt: {alt}\n\nEach seed: {values}.\n```"
+
+
+def add_unlisted_claims(app: Sphinx, page: str, source: list[str]) -> None:
+    """The claims page ends with those that none of its tables lists, such as a reader's."""
+    if page == "book/claims":
+        starts = tuple(" ".join(re.findall(r"{verdict-table}(.*)", source[0])).split())
+        if unlisted := [claim.id for claim in all_claims() if not claim.id.startswith(starts)]:
+            source[0] += f"\n## Added claims\n\n```{{verdict-table}} {' '.join(unlisted)}\n```\n"
+
+
+class RunTable(_FromRecords):
+    """When, on what and for how long each chapter ran."""
+
+    def markdown(self, records: dict[str, Record]) -> str:
+        rows = [
+            [
+                f"{{doc}}`{int(notebook[:2])} </notebooks/{notebook}>`",
+                f"`{r.profile}`, {len(r.seeds)} seeds",
+                ", ".join(f"{name} ({source.origin})" for name, source in r.data.items()),
+                f"`{r.device}`: {r.hardware}",
+                f"{r.started:%Y-%m-%d}",
+                f"{r.seconds / 60:.1f}",
+            ]
+            for chapter, notebook in chapters().items()
+            if (r := records.get(chapter))
+        ]
+        return tabulate(rows, ["Chapter", "Profile", "Data", "Device", "Date", "Minutes"], "github")

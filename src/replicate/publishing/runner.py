@@ -1,0 +1,142 @@
+"""Executing chapters with papermill, and publishing them."""
+
+import base64
+import shutil
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import nbformat
+import papermill
+from nbclient.exceptions import DeadKernelError
+
+from replicate.folders import own_book, replacing
+from replicate.progress import in_worker
+from replicate.publishing.imports import library_names, read_notebook
+from replicate.runs.conduct import open_run
+from replicate.runs.shortage import is_shortage, shortage_advice
+from replicate.runs.signature import rehearse
+from replicate.runs.sources import Edition, last_run, published
+from replicate.runs.workers import side_by_side, worker_count
+
+
+def run_chapters(
+    chapters: Sequence[str],
+    profile: str,
+    device: str,
+    *,
+    resume: bool = False,
+    publish: bool = False,
+    changes: Mapping[str, str] | None = None,
+) -> Edition:
+    """Execute chapters into ``_build/PROFILE``. Publishing waits until all have succeeded."""
+    if publish and profile == "quick":
+        raise ValueError("the quick profile is never published: add --profile cpu")
+    if publish and changes:
+        raise ValueError("only a profile's own settings are published: drop --parameter")
+    if publish and own_book() is None:
+        raise ValueError("there is no book here to publish to: make one with `replicate new DIR`")
+    for chapter in chapters:
+        open_run(chapter, profile, device, resume, changes)
+        library_names(published().notebook(chapter))
+    choices = {"profile": profile, "device": device, "resume": resume, "changes": changes or {}}
+    outputs = last_run(profile)
+    # Quick chapters are too small to use a second core, so they get one each.
+    workers = worker_count(len(chapters)) if profile == "quick" else 1
+    print(f"Running on the {profile} profile: {', '.join(chapters)}", flush=True)
+    rehearse((chapter, profile) for chapter in chapters)  # side by side; a notebook reports errors
+    calls = {chapter: (chapter, choices, published(), outputs) for chapter in chapters}
+    for chapter, seconds in side_by_side(run_chapter, calls, workers):
+        print(f"{chapter}: done in {seconds:.0f} s", flush=True)
+    if publish:
+        copy_chapters(chapters, outputs, published())
+        export_cover(chapters, published())
+    return published() if publish else outputs
+
+
+def run_chapter(chapter: str, choices: dict[str, Any], source: Edition, outputs: Edition) -> float:
+    """Execute one chapter into ``outputs``, and return the seconds that it took."""
+    start = time.perf_counter()
+    with TemporaryDirectory() as scratch:
+        draft = Edition(Path(scratch))
+        failed = outputs.root / f"failed-{draft.notebook(chapter).name}"
+        parameters = choices | {"record_path": str(draft.record(chapter))}
+        try:
+            execute(source.notebook(chapter), draft.notebook(chapter), parameters, failed)
+        except MemoryError as error:
+            raise ValueError(shortage_advice(chapter)) from error
+        copy_chapters([chapter], draft, outputs)
+    return time.perf_counter() - start
+
+
+def execute(source: Path, target: Path, parameters: Mapping[str, Any], failed: Path) -> None:
+    """Execute a notebook into ``target``; if a cell raises, keep what there is in ``failed``."""
+    read_notebook(source)
+    known = papermill.inspect_notebook(source)
+    for name in parameters:
+        if name not in known:  # papermill by itself only warns
+            raise ValueError(f"unknown parameter {name!r}: {source.name} takes {', '.join(known)}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    failed.unlink(missing_ok=True)
+    try:
+        notebook = papermill.execute_notebook(
+            source,
+            target,
+            dict(parameters),
+            kernel_name="python3",
+            cwd=source.parent,
+            progress_bar=sys.stderr.isatty()
+            and not in_worker()
+            and {"leave": False, "unit": "cell"},
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],
+        )
+    except papermill.PapermillExecutionError as error:
+        failed.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(target, failed)
+        if is_shortage(error.ename, error.evalue):
+            raise MemoryError from error
+        raise ValueError(f"{source.name}: {error.ename}: {error.evalue} (see {failed})") from error
+    except DeadKernelError as error:
+        raise ValueError(
+            f"the kernel of {source.name} died: free some memory, then add --resume"
+        ) from error
+    # papermill answers Ctrl-C by returning a half-executed notebook.
+    if any(cell.metadata.papermill.status != "completed" for cell in notebook.cells):
+        raise KeyboardInterrupt
+    nbformat.write(without_traces(notebook), target)
+
+
+def without_traces(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Remove papermill's cell, paths and timings, and the blanks left by progress bars."""
+    notebook.metadata.pop("papermill", None)
+    notebook.cells = [c for c in notebook.cells if "injected-parameters" not in c.metadata.tags]
+    for cell in notebook.cells:
+        cell.metadata.pop("papermill", None)
+        cell.metadata.pop("execution", None)
+        if not cell.metadata.tags:
+            del cell.metadata["tags"]
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
+    return notebook
+
+
+def copy_chapters(chapters: Sequence[str], source: Edition, target: Edition) -> None:
+    """Write every copy in full before the first replaces anything."""
+    with ExitStack() as renames:
+        for chapter in chapters:
+            for path_in in (Edition.notebook, Edition.record):
+                draft = renames.enter_context(replacing(path_in(target, chapter)))
+                shutil.copyfile(path_in(source, chapter), draft)
+
+
+def export_cover(chapters: Sequence[str], edition: Edition) -> None:
+    """Save the picture of the cell tagged ``cover``, for the front page and the README."""
+    for chapter in chapters:
+        for cell in nbformat.read(edition.notebook(chapter), 4).cells:
+            if "cover" in cell.metadata.get("tags", []):
+                with replacing(edition.cover) as draft:
+                    draft.write_bytes(base64.b64decode(cell.outputs[-1].data["image/png"]))

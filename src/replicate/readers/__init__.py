@@ -1,3 +1,0 @@
-"""Reading a user's pictures, tables and arrays."""
-
-__all__: list[str] = []

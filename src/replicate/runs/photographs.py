@@ -1,0 +1,125 @@
+"""What the chapters on photographs share: their settings, and an arm to train and probe."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from replicate.datasets.photographs import Split, split_images
+from replicate.methods.cmc import Branches, Contrastive, Recipe, fit_views
+from replicate.methods.rivals import untrained
+from replicate.models.encoders import Encoder, mlp, pooled
+from replicate.probes import linear_probe
+from replicate.runs.fixed import fixed_probe, summary
+from replicate.runs.run import Measurements, Run
+from replicate.runs.settings import TrainingSettings, named
+from replicate.training.batches import random_batches
+from replicate.training.loop import Fit, Trial
+from replicate.views.photographs import ColourViews
+
+HIDDEN, EMBEDDING = 512, 128  # of a head
+
+
+@dataclass(frozen=True)
+class PhotographSettings(TrainingSettings):
+    """By default a small set-up, with which a chapter can train many arms."""
+
+    seeds: PositiveInt = 4
+    dataset: str = "stl10"
+    encoder: str = "four_layers"
+    stored_size: PositiveInt = 48  # crops are cut from images of this size
+    size: PositiveInt = 32
+    width: PositiveInt = 16
+    smallest_area: PositiveFloat = 0.2
+    steps: PositiveInt = 600
+    batch: PositiveInt = 128
+    peak_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0.0
+    temperature: PositiveFloat = 0.2
+
+
+QUICK: dict[str, Any] = {"seeds": 1, "size": 16, "width": 4, "steps": 20, "batch": 32}
+GPU: dict[str, Any] = {  # 240 passes over 105,000 images
+    "stored_size": 96,
+    "size": 64,
+    "width": 96,
+    "steps": 98_000,
+    "batch": 256,
+    "peak_rate": 1e-3,
+    "weight_decay": 1e-6,
+    "temperature": 0.1,
+}
+
+
+@dataclass(frozen=True)
+class Arm:
+    views: Any  # one of the sets in views/photographs.py
+    encoder: Callable[[int], Encoder]  # of maps, from a view's channels
+    recipe: Recipe
+
+    def encoders(self) -> list[Encoder]:
+        return [pooled(self.encoder(channels)) for channels in self.views.channels]
+
+    def cmc(self, samples: int = 0, kind: type[Contrastive] = Contrastive) -> Contrastive:
+        encoders = self.encoders()
+        heads = [mlp(encoder.width, HIDDEN, EMBEDDING) for encoder in encoders]
+        return kind(encoders, heads, self.recipe, samples)
+
+    def fit(self, images: np.ndarray, trial: Trial, build: Any = None, **options: Any) -> Fit:
+        """Train CMC, or the rival that ``build`` makes, on images (n, 3, h, h) of bytes."""
+        batches = random_batches(self.views.stored(images), trial.device, self.views.drawn)
+        build = build or partial(self.cmc, len(images))
+        return fit_views(build, batches, self.recipe, trial, **options)
+
+    def untrained(self, images: np.ndarray, seed: int) -> Branches:
+        samples = torch.as_tensor(images)
+        return untrained(self.encoders, self.views.features, samples, self.recipe.batch, seed)
+
+    @torch.no_grad()
+    def features(self, model: Branches, images: np.ndarray, device: Any = "cpu") -> np.ndarray:
+        model, parts = deepcopy(model).to(device).eval(), torch.as_tensor(images).split(128)
+        return torch.cat([self.views.features(model, part.to(device)) for part in parts]).numpy(
+            force=True
+        )
+
+
+def draw(run: Run[Any]) -> Split:
+    s: PhotographSettings = run.settings
+    return run.once(split_images, run.data[s.dataset], s.stored_size, s.held_out)
+
+
+def arm_for(s: PhotographSettings, **choices: Any) -> Arm:
+    """CMC on L and ab. The ``choices`` are further fields of its recipe."""
+    if s.size % 16:
+        raise ValueError(f"size must be a multiple of 16, got {s.size}")
+    encoder = partial(named("encoder", s.encoder), width=s.width)
+    recipe = Recipe(
+        s.schedule(s.steps, s.peak_rate, s.weight_decay), s.batch, s.temperature, **choices
+    )
+    return Arm(ColourViews(s.size, s.smallest_area), encoder, recipe)
+
+
+def probe(arm: Arm, model: Branches, split: Split, device: torch.device | str) -> float:
+    seen, unseen = (arm.features(model, part.images, device) for part in (split.train, split.test))
+    return linear_probe(seen, split.train.labels, unseen, split.test.labels)
+
+
+def probe_untrained(split: Split, arm: Arm, trial: Trial) -> float:
+    return probe(arm, arm.untrained(split.train.images, trial.seed), split, trial.device)
+
+
+def untrained_summary(run: Run[Any], arm: Arm) -> float:
+    split = draw(run)
+    return summary(arm.features(arm.untrained(split.train.images, 0), split.test.images))
+
+
+def photograph_scores(run: Run[Any]) -> Measurements:
+    """For a signature. Batch normalisation hides the views' scale from the losses."""
+    arm = arm_for(run.settings)
+    views = summary(torch.cat(arm.views.stored(draw(run).train.images), dim=1))
+    return {"fixed_probe": fixed_probe(), "views": views, "features": untrained_summary(run, arm)}

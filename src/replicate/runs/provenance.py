@@ -1,0 +1,40 @@
+"""What a run record says about the machine and the software."""
+
+import platform
+import shutil
+import subprocess
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+from cpuinfo import get_cpu_info
+
+from replicate.training.distributed import process_count
+
+
+def versions() -> dict[str, str]:
+    packages = ("replicate-book", "torch", "numpy", "scipy", "scikit-learn")
+    return {"python": platform.python_version()} | {name: version(name) for name in packages}
+
+
+@cache
+def hardware(device: torch.device) -> str:
+    processor = get_cpu_info().get("brand_raw", "CPU")
+    cpu = f"{processor} ({platform.machine()}), {torch.get_num_threads()} threads"
+    cpu += f", in each of {process_count()} processes" * (process_count() > 1)
+    return f"{torch.cuda.get_device_name(device)}; {cpu}" if device.type == "cuda" else cpu
+
+
+def commit() -> str | None:
+    """The library's commit, with "-dirty" if its source was edited; None outside a checkout."""
+    root = Path(__file__).parents[3]
+    if not (root / ".git").exists() or not shutil.which("git"):
+        return None
+
+    def git(*arguments: str) -> str:
+        command = ["git", "-C", str(root), *arguments]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
+
+    head = git("rev-parse", "--verify", "HEAD")
+    return head + ("-dirty" if git("status", "--porcelain", "src") else "") if head else None

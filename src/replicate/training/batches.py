@@ -1,0 +1,28 @@
+"""Batches of views, drawn on the device that trains."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Generator, Tensor
+
+# From a size to each view of a batch, and the samples' rows if they come from a data set.
+Batches = Callable[[int, Generator], tuple[Sequence[Tensor], Tensor | None]]
+
+
+def random_batches(
+    stored: Sequence[Tensor],
+    device: torch.device | str,
+    augment: Callable[[list[Tensor], Generator], list[Tensor]] | None = None,
+) -> Batches:
+    """Random samples of aligned views, which may be stored as float16 or as bytes."""
+    on_device, samples = [view.to(device) for view in stored], len(stored[0])
+
+    def draw(size: int, generator: Generator) -> tuple[list[Tensor], Tensor]:
+        if not 2 <= size <= samples:
+            raise ValueError(f"need a batch from 2 to {samples}, got {size}")
+        # Every batch is full and has no sample twice, which would be its own negative.
+        rows = torch.randperm(samples, generator=generator, device=device)[:size]
+        views = [view.index_select(0, rows).float() for view in on_device]
+        return augment(views, generator) if augment else views, rows
+
+    return draw

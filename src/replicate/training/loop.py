@@ -1,0 +1,128 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Generator, Tensor, nn
+
+from replicate.progress import progress
+from replicate.training.checkpoints import Checkpoints, Snapshots, Training
+from replicate.training.optimisers import adam
+
+CHECK_EVERY = 100  # steps between looks at the loss, since each look waits for the device
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A learning rate that rises to ``peak_rate`` and falls again over ``steps``.
+
+    ``optimiser(weights, weight_decay)`` makes the optimiser, which must have a momentum.
+    """
+
+    steps: int
+    peak_rate: float
+    weight_decay: float = 0.0
+    optimiser: Callable[[list[Any], float], torch.optim.Optimizer] = adam
+
+    def __post_init__(self) -> None:
+        if self.steps < 1 or not self.peak_rate > 0 or not self.weight_decay >= 0:
+            raise ValueError(f"need steps >= 1, peak_rate > 0 and weight_decay >= 0, got {self}")
+
+
+def train(
+    build_model: Callable[[], nn.Module],
+    batch_loss: Callable[[nn.Module, Generator], Tensor],
+    schedule: Schedule,
+    *,
+    seed: int = 0,
+    device: torch.device | str = "cpu",
+    after_step: Callable[[int, nn.Module], None] | None = None,
+    checkpoints: Checkpoints | None = None,
+) -> tuple[nn.Module, np.ndarray]:
+    """Build a model and train it. On one CPU, the same seed gives the same weights.
+
+    Args:
+        build_model: Makes the untrained model.
+        batch_loss: Draws a batch with the generator and returns the model's loss on it.
+        schedule: How long and how fast to train.
+        seed: Fixes the initial weights and the batches.
+        device: Where the model and the generator live.
+        after_step: Called with the number of steps taken so far, and the model.
+        checkpoints: Saves and restores the training. A ``run.trial`` holds one.
+
+    Returns:
+        The model in evaluation mode, and the loss at every step.
+
+    Raises:
+        FloatingPointError: If the loss stops being finite.
+    """
+    torch.manual_seed(seed)
+    model = build_model().to(device)
+    generator = Generator(device).manual_seed(int(torch.randint(2**62, ())))
+    optimiser = schedule.optimiser(list(model.parameters()), schedule.weight_decay)
+    rate = torch.optim.lr_scheduler.OneCycleLR(optimiser, schedule.peak_rate, schedule.steps)
+    losses = torch.zeros(schedule.steps, device=device)
+    steps = progress(schedule.steps, "training")
+    if checkpoints is not None:
+        training = Training(model, optimiser, rate, generator, losses, after_step)
+        steps = checkpoints.remaining(steps, training, seed=seed, **vars(schedule))
+    for step in steps:
+        loss = batch_loss(model.train(), generator)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        rate.step()
+        losses[step] = loss.detach()
+        if step % CHECK_EVERY == 0 or step == schedule.steps - 1:
+            _check_finite(losses)
+        if after_step is not None:
+            after_step(step + 1, model)
+    return model.eval(), losses.cpu().numpy()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Which seed a training starts from, where it runs and what saves it."""
+
+    seed: int = 0
+    device: torch.device | str = "cpu"
+    checkpoints: Checkpoints | None = None
+
+
+class Fit(NamedTuple):
+    network: Any
+    losses: np.ndarray
+    snapshots: dict[int, Any]  # the network after so many steps
+
+
+def fit_model(
+    build_model: Callable[[], nn.Module],
+    batch_loss: Callable[[Any, Generator], Tensor],
+    schedule: Schedule,
+    trial: Trial,
+    snapshot_steps: Collection[int] = (),
+    after_step: Callable[[int, Any], None] | None = None,
+) -> Fit:
+    """``train``, with the result on the CPU and a copy of the model at each chosen step."""
+    snapshots = Snapshots(snapshot_steps)
+    watcher = after_step or snapshots
+    model, losses = train(build_model, batch_loss, schedule, after_step=watcher, **vars(trial))
+    model.zero_grad()
+    return Fit(model.cpu(), losses, snapshots.models)
+
+
+@torch.no_grad()
+def embed(model: nn.Module, inputs: np.ndarray | Tensor, batch: int = 512) -> np.ndarray:
+    """The model's outputs for all inputs, in evaluation mode, a batch at a time."""
+    device = next(model.eval().parameters()).device
+    parts = torch.as_tensor(inputs).split(batch)
+    return torch.cat([model(part.to(device)) for part in parts]).cpu().numpy()
+
+
+def _check_finite(losses: Tensor) -> None:
+    if not losses.isfinite().all():
+        step = int((~losses.isfinite()).nonzero()[0]) + 1
+        raise FloatingPointError(f"the loss is not finite at step {step}: lower the learning rate")

@@ -1,0 +1,98 @@
+"""The sets of views that a photograph can give.
+
+A set converts all images once (``stored``), draws training views from a batch of those
+(``drawn``), and says what a probe reads of a whole image (``features``).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from replicate.views.colour import lab_views
+from replicate.views.crops import random_crops, resized
+from replicate.views.distortion import distorted_colours
+from replicate.views.patches import distant_patches
+from replicate.views.splits import split_views
+
+
+def converted(images: np.ndarray, convert: Callable[[Tensor], list[Tensor]]) -> list[Tensor]:
+    """Converting once is much faster than at every step, and float16 halves the memory."""
+    parts = ([view.half() for view in convert(part)] for part in torch.as_tensor(images).split(256))
+    return [torch.cat(of_view) for of_view in zip(*parts, strict=True)]
+
+
+@dataclass(frozen=True)
+class ColourViews:
+    """One channel and the other two: L and ab, unless ``convert`` splits the colours otherwise."""
+
+    size: int
+    smallest_area: float
+    one_crop: bool = False  # for both views; otherwise each gets its own
+    convert: Callable[[Tensor], list[Tensor]] = lab_views
+    channels = (1, 2)
+
+    def stored(self, images: np.ndarray) -> list[Tensor]:
+        return converted(images, self.convert)
+
+    def drawn(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
+        if not self.one_crop:
+            return [random_crops(view, self.size, self.smallest_area, generator) for view in stored]
+        crops = random_crops(torch.cat(stored, dim=1), self.size, self.smallest_area, generator)
+        return list(crops.split(self.channels, dim=1))
+
+    def whole(self, images: Tensor) -> list[Tensor]:
+        return self.convert(resized(images, self.size))
+
+    def features(self, model: Any, images: Tensor) -> Tensor:
+        return torch.cat(model.features(self.whole(images)), dim=1)
+
+
+@dataclass(frozen=True)
+class DistantPatches:
+    """Two colour patches, a fixed distance apart."""
+
+    size: int
+    distance: int
+    channels = (3, 3)
+
+    def scaled(self, images: Tensor) -> list[Tensor]:
+        return [torch.cat(split_views(images, "R/GB"), dim=1)]
+
+    def stored(self, images: np.ndarray) -> list[Tensor]:
+        return converted(images, self.scaled)
+
+    def drawn(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
+        return distant_patches(stored[0], self.size, self.distance, generator)
+
+    def features(self, model: Any, images: Tensor) -> Tensor:
+        """The first encoder's mean maps of the nine patches that tile each image."""
+        (rgb,), maps = self.scaled(images), model.encoders[0][0]
+        tiles = [tile for strip in rgb.split(self.size, 2) for tile in strip.split(self.size, 3)]
+        return torch.cat([maps(tile).mean(dim=(2, 3)) for tile in tiles], dim=1)
+
+
+@dataclass(frozen=True)
+class ChangedCopies:
+    """SimCLR's: two copies of an image, each cropped and recoloured, for one encoder."""
+
+    size: int
+    smallest_area: float
+    distortion: float
+    channels = (3,)
+
+    def stored(self, images: np.ndarray) -> list[Tensor]:
+        return [torch.as_tensor(images)]
+
+    def changed(self, rgb: Tensor, generator: Generator) -> Tensor:
+        crops = random_crops(rgb, self.size, self.smallest_area, generator)
+        return distorted_colours(crops, self.distortion, generator) if self.distortion else crops
+
+    def drawn(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
+        return [4 * self.changed(torch.cat(2 * stored) / 255, generator) - 2]
+
+    def features(self, model: Any, images: Tensor) -> Tensor:
+        return model.features([4 * resized(images, self.size) - 2])[0]

@@ -1,0 +1,192 @@
+"""Edits to a copy of the library, and whether they make a published result stale."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from replicate.cli import main
+from replicate.records import Signature, read_record, write_record
+from replicate.runs import staleness as module
+from replicate.runs.chapters import PACKAGE
+from replicate.runs.signature import agree
+from replicate.runs.staleness import staleness, todays_seal
+
+CHECK = """
+import sys
+from pathlib import Path
+from replicate.records import read_record
+from replicate.runs.signature import agree, sign
+record = read_record(Path(sys.argv[1]))
+print(agree(record.signature, sign(record.chapter, "cpu").signature))
+"""
+RENAME = [
+    ("training/loop.py", "rate.step()", "cycle.step()"),
+    ("training/loop.py", " rate =", " cycle ="),
+    ("training/loop.py", " rate, ", " cycle, "),
+]
+MOVE = [
+    ("losses/springs.py", "def attraction(", "def unused("),
+    (
+        "losses/springs.py",
+        "REDUCTIONS = ",
+        "from replicate.losses.infonce import attraction\nREDUCTIONS = ",
+    ),
+    (
+        "losses/infonce.py",
+        "def unit_length",
+        "def attraction(d):\n    return d * d / 2\n\n\ndef unit_length",
+    ),
+    ("methods/drlim.py", "from replicate.losses import contrastive_loss", "from .. import losses"),
+    ("methods/drlim.py", "return contrastive_loss(", "return losses.contrastive_loss("),
+]
+CHANGES = {
+    "margin": (
+        "norb",
+        "methods/drlim.py",
+        "        recipe.margin,",
+        "        1.05 * recipe.margin,",
+    ),
+    "temperature": ("negatives", "methods/cmc.py", "rows, recipe.temperature", "rows, 0.11"),
+    "crop": ("simclr", "views/crops.py", "math.log(4 / 3)", "math.log(3 / 2)"),
+    "metric": ("shifts", "metrics/__init__.py", "NEIGHBOURS = 15", "NEIGHBOURS = 13"),
+    "alias": (
+        "many_views",
+        "metrics/__init__.py",
+        "import spearmanr",
+        "import pearsonr as spearmanr",
+    ),
+    "top level": ("simclr", "views/colour.py", "def lab_views", "L_SCALE *= 10\n\n\ndef lab_views"),
+    "checkpoints": (
+        "springs",
+        "training/checkpoints.py",
+        "step < taken:",
+        "step < taken or step % 2:",
+    ),
+    "schedule's end": (
+        "infonce",
+        "training/loop.py",
+        "peak_rate, schedule.steps)",
+        "peak_rate, 2 * schedule.steps)",
+    ),
+}
+
+
+@pytest.fixture
+def edited(tmp_path):
+    """Edit a copy of the library, and run Python with it."""
+    copy = shutil.copytree(PACKAGE, tmp_path / "site/replicate")
+
+    def run(edits, *arguments):
+        for file, old, new in edits:
+            text = (copy / file).read_text()
+            assert old in text
+            (copy / file).write_text(text.replace(old, new))
+        environment = os.environ | {"PYTHONPATH": str(copy.parent)}
+        return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+
+    return run
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_of_behaviour_is_stale(edited, root, name):
+    chapter, *edit = CHANGES[name]
+    assert edited([edit], "-c", CHECK, root / f"book/results/{chapter}.json") == "False\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("edits", [RENAME, MOVE], ids=["rename a local", "move and import"])
+def test_other_edits_are_not(edited, root, edits):
+    assert edited(edits, "-c", CHECK, root / "book/results/norb.json") == "True\n"
+
+
+@pytest.mark.slow
+def test_the_command_notices_an_edit_and_resume_follows_behaviour(edited, book, own_cache):
+    for record in (book / "book/results").glob("*.json"):
+        if record.stem != "springs":
+            record.unlink()
+
+    def stale(edits):
+        rows = json.loads(
+            edited(edits, "-c", "from replicate.cli import main; main()", "claims", "--json")
+        )
+        return {row["stale"] for row in rows if row["measured"]}
+
+    def trained_at():
+        edited([], "-m", "replicate.experiments", "springs", "--resume", "--device", "cpu")
+        return {path: path.stat().st_mtime_ns for path in own_cache.glob("stages/fit_map-*")}
+
+    first = trained_at()
+    assert (stale(RENAME), trained_at()) == ({None}, first)
+    assert stale([CHANGES["margin"][1:]]) == {"its code has changed"}
+    assert trained_at() != first
+    (reason,) = stale([("methods/drlim.py", "1.05 * recipe.margin", "recipe.margn")])
+    assert "fails with AttributeError" in reason
+
+
+@pytest.fixture
+def record(root):
+    return read_record(root / "book/results/springs.json")
+
+
+def test_a_sealed_record_needs_no_signature_computed_and_a_forged_one_does(record, monkeypatch):
+    record.code = todays_seal(record)
+    monkeypatch.setattr(module, "rehearsal", lambda *_: None)
+    assert staleness(record) is None
+    record.signature.scores["radius"] *= 2
+    assert staleness(record) == "its code has changed"
+
+
+def test_a_setting_that_a_record_lacks_is_unchanged_but_another_value_is_not(record):
+    del record.settings["margin"]
+    assert staleness(record) is None
+    record.settings["margin"] = 2.0
+    assert staleness(record) == "its settings are not the profile's"
+
+
+def test_a_record_without_a_signature_says_that_it_cannot_be_checked(book, record, capsys):
+    record.signature = None
+    write_record(record, book / "book/results/springs.json")
+    assert main(["claims"]) == 0
+    line = next(x for x in capsys.readouterr().out.splitlines() if x.startswith("drlim.collapse"))
+    assert "replicated" in line and "UNCHECKED: it has no signature" in line
+
+
+@pytest.mark.parametrize(
+    ("losses", "scores", "same"),
+    [
+        ([[3, 4], [1.001, 2]], {"a": 1.001, "new": 5}, True),
+        ([[1.01, 2], [3, 4]], {"a": 1}, False),
+        ([[1, 2]], {"a": 1}, False),
+        ([[1, 2], [3, 4], [5, 6]], {"a": 1}, False),
+        ([[1, 2], [3, 4]], {"a": 1.01}, False),
+        ([[1, 2], [3, 4]], {}, False),
+    ],
+)
+def test_signatures_agree_in_any_order_and_within_rounding(losses, scores, same):
+    recorded = Signature(losses=[[1, 2], [3, 4]], scores={"a": 1})
+    assert agree(recorded, Signature(losses=losses, scores=scores)) == same
+
+
+@pytest.mark.slow
+def test_refresh_mends_listings_and_tables_and_leaves_a_stale_chapter_alone(book, capsys):
+    paths = [book / f"notebooks/{name}.ipynb" for name in ("07_negatives", "05_infonce")]
+    right = nbformat.read(paths[0], 4)
+    for path in paths:
+        text = path.read_text().replace('"def ', '"def old_').replace("**replicated**", "**?**")
+        assert "def old_" in text and "**?**" in text
+        path.write_text(text)
+    stale = read_record(book / "book/results/infonce.json")
+    stale.settings["steps"] = 1
+    write_record(stale, book / "book/results/infonce.json")
+    assert main(["refresh"]) == 1
+    assert "infonce: its settings" in capsys.readouterr().out
+    assert nbformat.read(paths[0], 4) == right
+    assert paths[1].read_text() == text
+    sealed = read_record(book / "book/results/negatives.json")
+    assert sealed.code == todays_seal(sealed)
