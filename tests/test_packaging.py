@@ -71,10 +71,8 @@ def test_a_readers_chapter_is_treated_like_any_other(site, run, tmp_path):
         return json.loads(replicate("claims", "--json"))[-1]
 
     edit('"cpu": Settings()', '"cpu": Settings(5, "experiments.soft_push:small", 300, 60)')
-    edit(
-        "def draw(",
-        "from replicate.datasets import mnist_stand_in\ndef small(profile): return mnist_stand_in()\ndef draw(",
-    )
+    edit("import padded", "import padded\nfrom replicate.datasets import mnist_stand_in")
+    edit("def draw(", "def small(profile): return mnist_stand_in()\ndef draw(")
     replicate("run", "12", "--profile", "cpu", "--publish")
     row = finding()
     assert (row["id"], row["verdict"], row["stale"]) == ("soft_push.digits", "replicated", None)

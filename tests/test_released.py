@@ -52,7 +52,8 @@ def released_copy(root, tmp_path, monkeypatch):
     archive = subprocess.run(["git", "archive", RELEASE, *PARTS], cwd=root, capture_output=True)
     if archive.returncode:
         pytest.skip(f"needs the commit {RELEASE} in the repository's history")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(tmp_path, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import fmean
+from statistics import mean
 from typing import NamedTuple
 
 import numpy as np
@@ -42,14 +42,15 @@ def estimate_bound(batches: Iterable[Tensor]) -> Bound:
     results = [(len(scores), batch_bound(scores)) for scores in batches]
     if len(results) < 2 or len({size for size, _ in results}) > 1:
         raise ValueError("a bound with a standard error needs two or more batches of one size")
-    sizes, bounds = np.transpose(results)
-    error = bounds.std(ddof=1) / math.sqrt(len(bounds))
-    return Bound(float(bounds.mean()), float(error), math.log(sizes[0]))
+    sizes, bounds = zip(*results, strict=True)
+    return Bound(
+        mean(bounds), float(np.std(bounds, ddof=1)) / len(bounds) ** 0.5, math.log(sizes[0])
+    )
 
 
 def cosine_bound(batches: Sequence[Sequence[Tensor]], temperature: float) -> float:
     """The mean bound of CMC's critic, over batches of two views' embeddings."""
-    return fmean(batch_bound(cosine_scores(z1, z2, temperature)) for z1, z2 in batches)
+    return mean(batch_bound(cosine_scores(z1, z2, temperature)) for z1, z2 in batches)
 
 
 def best_temperature(batches: Sequence[Sequence[Tensor]], choices: Iterable[float]) -> float:
