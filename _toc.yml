@@ -24,6 +24,7 @@ parts:
   - caption: Teaching
     chapters:
       - file: book/instructors
+      - file: book/extending
   - caption: Evidence
     chapters:
       - file: book/claims

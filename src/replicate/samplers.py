@@ -35,7 +35,7 @@ class _Edges:
         self.keys = torch.as_tensor(entries.row.astype("int64") * self.n + entries.col).to(device)
 
     def draw(self, count: int, generator: Generator) -> tuple[Tensor, Tensor]:
-        keys = self.keys[_integers(len(self.keys), count, generator)]
+        keys = self.keys[integers(len(self.keys), count, generator)]
         return keys // self.n, keys % self.n
 
     def label(self, samples: Tensor, first: Tensor, second: Tensor) -> Pairs:
@@ -62,8 +62,8 @@ def pair_sampler(
 
     def sample(generator: Generator) -> Pairs:
         near_i, near_j = edges.draw(from_edges, generator)
-        i = _integers(edges.n, pairs - from_edges, generator)
-        j = (i + 1 + _integers(edges.n - 1, len(i), generator)) % edges.n  # any sample but i
+        i = integers(edges.n, pairs - from_edges, generator)
+        j = (i + 1 + integers(edges.n - 1, len(i), generator)) % edges.n  # any sample but i
         return edges.label(torch.cat([near_i, i, near_j, j]), first, first + pairs)
 
     return sample
@@ -92,5 +92,5 @@ def all_pairs(graph: sparse.sparray, *, device: torch.device | str = "cpu") -> S
     return lambda generator: batch
 
 
-def _integers(below: int, count: int, generator: Generator) -> Tensor:
+def integers(below: int, count: int, generator: Generator) -> Tensor:
     return torch.randint(below, (count,), generator=generator, device=generator.device)

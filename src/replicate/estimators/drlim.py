@@ -25,7 +25,7 @@ from replicate.estimators.fitting import (
 )
 from replicate.estimators.networks import map_network
 from replicate.estimators.preparation import fit_preparation
-from replicate.estimators.readers.samples import InputForm
+from replicate.estimators.readers.samples import InputForm, shrunk
 from replicate.estimators.steadying import flatness, input_noise
 from replicate.graphs import as_graph
 from replicate.methods.drlim import Recipe, fit_map, spring_energy
@@ -97,7 +97,9 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         samples = validate_data(self, X, allow_nd=True, ensure_min_samples=3)
         if getattr(y, "shape", None) == (len(samples), len(samples)):
             raise ValueError("y is ignored: pass the graph as fit(X, neighbors=graph)")
-        preparation = fit_preparation(samples, self._picture_size(samples.shape))
+        own_size = samples.ndim < 3 or self.network is not None
+        size = None if own_size else shrunk(samples.shape[1:3], LONGEST_SIDE)
+        preparation = fit_preparation(samples, size)
         inputs = preparation(samples)
         if self.network is not None:
             width = output_width("network", self.network, inputs[:2])
@@ -161,12 +163,6 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         check_whole("max_steps", self.max_steps, 0, optional=True)
         check_positive("repulsion_weight", self.repulsion_weight)
         check_positive("learning_rate", self.learning_rate)
-
-    def _picture_size(self, shape: tuple[int, ...]) -> tuple[int, int] | None:
-        if len(shape) < 3 or self.network is not None:
-            return None
-        scale = LONGEST_SIDE / max(LONGEST_SIDE, *shape[1:3])
-        return max(1, round(scale * shape[1])), max(1, round(scale * shape[2]))
 
 
 def default_steps(samples: int) -> int:

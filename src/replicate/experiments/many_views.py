@@ -140,13 +140,9 @@ def decode_factors(run: Run[Settings], seed: int, dimensions: int) -> dict[str, 
     s = run.settings
     core = Recipe(s.schedule(s.factor_steps, 1e-2), 128, s.factor_temperature, "core")
     seed += 1000 * (s.held_out == "validation")  # other networks and samples than the judged ones
-    arms = {
-        "core": (core, True),
-        "full": (replace(core, graph="full"), True),
-        "untrained": (core, False),
-    }
     rest = (dimensions, s.factor_noise, run.trial(seed))
-    return run.each(decodability, {name: (*arm, *rest) for name, arm in arms.items()})
+    calls = {graph: (replace(core, graph=graph), True, *rest) for graph in GRAPHS}
+    return run.each(decodability, calls | {"untrained": (core, False, *rest)})
 
 
 @dataclass(frozen=True)

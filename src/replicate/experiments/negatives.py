@@ -11,19 +11,9 @@ from replicate.datasets.photographs import Split
 from replicate.losses import cosine_scores
 from replicate.methods.cmc import Contrastive
 from replicate.metrics.costs import loss_costs
+from replicate.runs import photographs
 from replicate.runs.fixed import ending_in
-from replicate.runs.photographs import (
-    EMBEDDING,
-    GPU,
-    QUICK,
-    Arm,
-    PhotographSettings,
-    arm_for,
-    draw,
-    photograph_scores,
-    probe,
-    probe_untrained,
-)
+from replicate.runs.photographs import GPU, QUICK, Arm, arm_for, draw
 from replicate.runs.run import Measurements, Run
 from replicate.training.loop import Trial
 
@@ -31,7 +21,7 @@ FEW, MANY = 16, 4096
 
 
 @dataclass(frozen=True)
-class Settings(PhotographSettings):
+class Settings(photographs.PhotographSettings):
     other_counts: tuple[PositiveInt, ...] = (64, 256, 1024)
     other_temperatures: tuple[PositiveFloat, ...] = (0.05, 0.2, 0.5)
     costed_banks: tuple[PositiveInt, ...] = (5_000, 105_000)
@@ -68,7 +58,7 @@ def total_probability(model: Contrastive) -> float:
 def train_and_probe(split: Split, arm: Arm, trial: Trial) -> Outcome:
     model, losses, _ = arm.fit(split.pretraining, trial)
     total = total_probability(model) if model.nce else np.nan
-    return Outcome(probe(arm, model, split, trial.device), losses, total)
+    return Outcome(photographs.probe(arm, model, split, trial.device), losses, total)
 
 
 def main_arms(s: Settings) -> dict[str, Arm]:
@@ -96,7 +86,7 @@ def outcomes(run: Run[Settings], seed: int, arms: dict[str, Arm]) -> dict[str, O
 
 def costs(arm: Arm, bank_sizes: tuple[int, ...]) -> Measurements:
     light = torch.randn(arm.recipe.batch, 1, arm.views.size, arm.views.size)
-    return loss_costs(arm.encoders()[0], light, EMBEDDING, MANY, bank_sizes)
+    return loss_costs(arm.encoders()[0], light, photographs.EMBEDDING, MANY, bank_sizes)
 
 
 def _measurements(results: dict[str, Outcome]) -> Measurements:
@@ -113,13 +103,11 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    s = run.settings
-    return (
-        _measurements(outcomes(run, seed, other_arms(s)))
-        | {"untrained_probe": run.once(probe_untrained, draw(run), arm_for(s), run.trial(seed))}
-        | run.once(costs, arm_for(s), s.costed_banks)
-    )
+    s, arm = run.settings, arm_for(run.settings)
+    measured = _measurements(outcomes(run, seed, other_arms(s)))
+    untrained = run.once(photographs.probe_untrained, draw(run), arm, run.trial(seed))
+    return measured | {"untrained_probe": untrained} | run.once(costs, arm, s.costed_banks)
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    return ending_in(measured, "_total") | photograph_scores(run)
+    return ending_in(measured, "_total") | photographs.signed_scores(run)

@@ -11,27 +11,15 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from replicate.datasets.photographs import Split
 from replicate.methods.rivals import SimCLR
 from replicate.models.encoders import mlp
-from replicate.runs.photographs import (
-    EMBEDDING,
-    GPU,
-    HIDDEN,
-    QUICK,
-    Arm,
-    PhotographSettings,
-    arm_for,
-    draw,
-    photograph_scores,
-    probe,
-    probe_untrained,
-    untrained_summary,
-)
+from replicate.runs import photographs
+from replicate.runs.photographs import GPU, QUICK, Arm, arm_for, draw
 from replicate.runs.run import Measurements, Run
 from replicate.training.loop import Trial
 from replicate.views.photographs import ChangedCopies
 
 
 @dataclass(frozen=True)
-class Settings(PhotographSettings):
+class Settings(photographs.PhotographSettings):
     """``width``, ``peak_rate`` and ``temperature`` are CMC's."""
 
     width: PositiveInt = 17  # SimCLR's is then 24, and the parameters match within 1%
@@ -60,15 +48,17 @@ def simclr_arm(s: Settings) -> Arm:
 
 def simclr_model(arm: Arm, cmc: Arm) -> SimCLR:
     """Its head has as many parameters as CMC's two."""
+    embedding = photographs.EMBEDDING
     with torch.device("meta"):  # draws no random numbers
-        weights = sum(HIDDEN * (encoder.width + EMBEDDING) for encoder in cmc.encoders())
+        weights = photographs.HIDDEN * sum(each.width + embedding for each in cmc.encoders())
     (encoder,) = arm.encoders()
-    head = mlp(encoder.width, round(weights / (encoder.width + EMBEDDING)), EMBEDDING)
+    head = mlp(encoder.width, round(weights / (encoder.width + embedding)), embedding)
     return SimCLR(encoder, head, arm.recipe.temperature)
 
 
 def train_and_probe(split: Split, arm: Arm, build: Any, trial: Trial) -> float:
-    return probe(arm, arm.fit(split.pretraining, trial, build).network, split, trial.device)
+    model = arm.fit(split.pretraining, trial, build).network
+    return photographs.probe(arm, model, split, trial.device)
 
 
 def probes(run: Run[Settings]) -> dict[tuple[str, int], float]:
@@ -91,9 +81,10 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
     arms = {"simclr": simclr_arm(run.settings), "cmc": arm_for(run.settings)}
     calls = {f"untrained_{n}_probe": (draw(run), arm, run.trial(seed)) for n, arm in arms.items()}
-    return {"crops_only_probe": probes(run)["crops_only", seed]} | run.each(probe_untrained, calls)
+    untrained = run.each(photographs.probe_untrained, calls)
+    return {"crops_only_probe": probes(run)["crops_only", seed]} | untrained
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    features = untrained_summary(run, simclr_arm(run.settings))
-    return photograph_scores(run) | {"simclr_features": features}
+    features = photographs.untrained_summary(run, simclr_arm(run.settings))
+    return photographs.signed_scores(run) | {"simclr_features": features}

@@ -15,16 +15,9 @@ from replicate.losses import cosine_scores
 from replicate.methods.cmc import Contrastive
 from replicate.methods.rivals import Predictive, Supervised
 from replicate.probes import linear_probe
+from replicate.runs import photographs
 from replicate.runs.fixed import ending_in
-from replicate.runs.photographs import (
-    GPU,
-    Arm,
-    PhotographSettings,
-    arm_for,
-    draw,
-    photograph_scores,
-    probe,
-)
+from replicate.runs.photographs import GPU, Arm, arm_for, draw
 from replicate.runs.run import Measurements, Run
 from replicate.training.loop import Fit, Trial
 
@@ -32,7 +25,7 @@ CANDIDATES = 256
 
 
 @dataclass(frozen=True)
-class Settings(PhotographSettings):
+class Settings(photographs.PhotographSettings):
     seeds: PositiveInt = 3
     width: PositiveInt = 24
     steps: PositiveInt = 2400
@@ -109,7 +102,9 @@ def colour_matches(
 
 def probes(run: Run[Settings], models: dict[str, nn.Module]) -> Measurements:
     arm, split = arm_for(run.settings), draw(run)
-    return run.each(probe, {name: (arm, m, split, run.device) for name, m in models.items()})
+    return run.each(
+        photographs.probe, {name: (arm, m, split, run.device) for name, m in models.items()}
+    )
 
 
 def bounds(run: Run[Settings], model: Contrastive) -> Measurements:
@@ -150,4 +145,5 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    return ending_in(measured, "bound", "ceiling", "training_score") | photograph_scores(run)
+    continuous = ending_in(measured, "bound", "ceiling", "training_score")
+    return continuous | photographs.signed_scores(run)

@@ -15,18 +15,9 @@ from replicate.losses import cosine_scores
 from replicate.methods.cmc import Contrastive
 from replicate.metrics import rank_correlation
 from replicate.probes import linear_probe
+from replicate.runs import photographs
 from replicate.runs.fixed import ending_in, fixed_arrays
-from replicate.runs.photographs import (
-    GPU,
-    QUICK,
-    Arm,
-    PhotographSettings,
-    arm_for,
-    draw,
-    photograph_scores,
-    probe_untrained,
-    untrained_summary,
-)
+from replicate.runs.photographs import GPU, QUICK, Arm, arm_for, draw
 from replicate.runs.run import Measurements, Run
 from replicate.training.loop import Trial
 from replicate.views.photographs import DistantPatches
@@ -38,7 +29,7 @@ TILES = 3  # a patch is a third of the image's side
 
 
 @dataclass(frozen=True)
-class Settings(PhotographSettings):
+class Settings(photographs.PhotographSettings):
     splits: Annotated[tuple[str, ...], Field(min_length=5)] = (
         *("L/ab", "Y/CbCr", "b/La"),
         *("R/GB", "G/RB", "B/RG"),
@@ -143,12 +134,13 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
     arm = patch_arm(replace(run.settings, batch=run.settings.batch // 4))  # each has nine patches
-    return {"untrained_patch_probe": run.once(probe_untrained, draw(run), arm, run.trial(seed))}
+    untrained = run.once(photographs.probe_untrained, draw(run), arm, run.trial(seed))
+    return {"untrained_patch_probe": untrained}
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    fixed = photograph_scores(run) | {
+    fixed = photographs.signed_scores(run) | {
         "fixed_correlation": rank_correlation(*fixed_arrays((9,), (9,))),
-        "patch_features": untrained_summary(run, patch_arm(run.settings)),
+        "patch_features": photographs.untrained_summary(run, patch_arm(run.settings)),
     }
     return ending_in(measured, "_nats", "ceiling", "headroom") | fixed

@@ -118,7 +118,7 @@ def untrained_summary(run: Run[Any], arm: Arm) -> float:
     return summary(arm.features(arm.untrained(split.train.images, 0), split.test.images))
 
 
-def photograph_scores(run: Run[Any]) -> Measurements:
+def signed_scores(run: Run[Any]) -> Measurements:
     """For a signature. Batch normalisation hides the views' scale from the losses."""
     arm = arm_for(run.settings)
     views = summary(torch.cat(arm.views.stored(draw(run).train.images), dim=1))

@@ -75,7 +75,7 @@ class Checkpoints:
 
 
 def _capture(taken: int, training: Training, snapshots: dict[int, nn.Module]) -> dict[str, Any]:
-    device = training.losses.device
+    module = torch.get_device_module(device := training.losses.device)
     return {
         "taken": taken,
         "model": training.model.state_dict(),
@@ -84,9 +84,7 @@ def _capture(taken: int, training: Training, snapshots: dict[int, nn.Module]) ->
         "losses": training.losses,
         "generator": training.generator.get_state(),
         "random": torch.get_rng_state(),  # dropout draws from this one, or the device's
-        "device_random": None
-        if device.type == "cpu"
-        else torch.get_device_module(device).get_rng_state(device),
+        "device_random": None if device.type == "cpu" else module.get_rng_state(device),
         "snapshots": {step: (m.state_dict(), m.training) for step, m in snapshots.items()},
     }
 

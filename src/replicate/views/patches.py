@@ -3,6 +3,8 @@
 import torch
 from torch import Generator, Tensor
 
+from replicate.samplers import integers
+
 
 def cut(images: Tensor, top: Tensor, left: Tensor, size: int) -> Tensor:
     """From each image (n, channels, h, w), the patch whose corner is at ``top``, ``left`` (n,)."""
@@ -19,10 +21,10 @@ def nearby_patches(
     count, _, height, width = views[0].shape
     if size + jitter > min(height, width):
         raise ValueError(f"patches of {size} with jitter {jitter} do not fit in {height}x{width}")
-    top, left = (_up_to(side - size - jitter, count, generator) for side in (height, width))
+    top, left = (integers(side - size - jitter + 1, count, generator) for side in (height, width))
     patches = []
     for view in views:
-        down, across = (_up_to(jitter, count, generator) for _ in range(2))
+        down, across = (integers(jitter + 1, count, generator) for _ in range(2))
         patches.append(cut(view, top + down, left + across, size))
     return patches
 
@@ -32,11 +34,7 @@ def distant_patches(images: Tensor, size: int, distance: int, generator: Generat
     room, count = images.shape[-1] - size, len(images)
     if not 0 <= distance <= room:
         raise ValueError(f"patches of {size} pixels can be 0 to {room} apart, not {distance}")
-    corner = _up_to(room - distance, 2 * count, generator).view(2, count)  # top and left
-    backwards = _up_to(1, 2 * count, generator).view(2, count)
+    corner = integers(room - distance + 1, 2 * count, generator).view(2, count)  # top and left
+    backwards = integers(2, 2 * count, generator).view(2, count)
     corners = (corner + distance * backwards, corner + distance * (1 - backwards))
     return [cut(images, top, left, size) for top, left in corners]
-
-
-def _up_to(most: int, count: int, generator: Generator) -> Tensor:
-    return torch.randint(most + 1, (count,), generator=generator, device=generator.device)

@@ -16,7 +16,7 @@ from typing import IO
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from replicate.estimators.readers.samples import Samples, check_size
+from replicate.estimators.readers.samples import Samples, check_size, shrunk
 from replicate.progress import progress
 
 MOST_PIXELS = 150_000_000  # of one picture
@@ -44,7 +44,7 @@ def read_pictures(path: Path, shape: tuple[int, ...] | None = None) -> Samples:
             raise ValueError(f"{path} has no pictures: the formats are {', '.join(FORMATS)}")
         check_size(path, len(names))
         sizes = Counter(_upright_size(f"{name} in {path}", files[name]) for name in names)
-        height, width = shape[:2] if shape else _shrunk(*sizes.most_common(1)[0][0])
+        height, width = shape[:2] if shape else shrunk(sizes.most_common(1)[0][0], LONGEST_SIDE)
         check_size(path, len(names), height * width * 3)
         # float16 is exact for bytes, and keeps the fine steps of a dark 16-bit picture.
         values = np.empty((len(names), height, width, 3), np.float16)
@@ -132,11 +132,6 @@ def _upright_size(name: str, opener: Opener) -> tuple[int, int]:
         # Pillow turns a TIFF by itself.
         orientation = picture.format != "TIFF" and picture.getexif().get(ExifTags.Base.Orientation)
         return picture.size if orientation in (5, 6, 7, 8) else picture.size[::-1]
-
-
-def _shrunk(height: int, width: int) -> tuple[int, int]:
-    scale = LONGEST_SIDE / max(LONGEST_SIDE, height, width)
-    return max(1, round(scale * height)), max(1, round(scale * width))
 
 
 def _pixels(picture: Image.Image, size: tuple[int, int]) -> np.ndarray:

@@ -40,3 +40,8 @@ def check_size(path: Path, samples: int, values_each: int = 1) -> None:
     if samples * values_each > MOST_VALUES:
         total = samples * values_each
         raise ValueError(f"{path} has {total:,} values, and the limit is {MOST_VALUES:,}")
+
+
+def shrunk(size: tuple[int, ...], longest: int) -> tuple[int, int]:
+    scale = longest / max(longest, *size)
+    return max(1, round(scale * size[0])), max(1, round(scale * size[1]))
