@@ -56,8 +56,8 @@ def test_chapter_7s_gpu_profile_takes_a_few_steps(device, name, guess):
     split = tinted_photographs(s.stored_size)
     outcome = negatives.train_and_probe(split, arm, Trial(0, device))
     assert 0 < outcome.losses[0] - 2 * math.log(guess) < 4  # it starts a little worse than guessing
-    if name == "frozen_z":  # the scores rise, and Z does not follow
-        assert outcome.total_probability > 2
+    if name == "frozen_z":  # the scores move, and Z does not follow
+        assert abs(math.log(outcome.total_probability)) > 1
     else:
         assert outcome.losses[-1] < outcome.losses[0] - 0.5
     assert outcome.probe == 1

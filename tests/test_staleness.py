@@ -178,7 +178,11 @@ def test_refresh_mends_listings_and_tables_and_leaves_a_stale_chapter_alone(book
     paths = [book / f"notebooks/{name}.ipynb" for name in ("07_negatives", "05_infonce")]
     right = nbformat.read(paths[0], 4)
     for path in paths:
-        text = path.read_text().replace('"def ', '"def old_').replace("**replicated**", "**?**")
+        text = (
+            path.read_text()
+            .replace('python\\n",\n', 'python\\n", "def old_",\n')
+            .replace("**replicated**", "**?**")
+        )
         assert "def old_" in text and "**?**" in text
         path.write_text(text)
     stale = read_record(book / "book/results/infonce.json")
