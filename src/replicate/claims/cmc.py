@@ -4,7 +4,7 @@ from functools import partial
 
 from replicate.claims.criteria import Claim, Comparison, GuardedThreshold, Threshold
 
-claim = partial(Claim, seeds=3)
+claim = partial(Claim, seeds=3, kind="paper")
 CLAIMS = [
     claim(
         "cmc.mi.bound",
@@ -14,6 +14,7 @@ CLAIMS = [
         "on fresh samples is at most min(I, log(k + 1)) plus 4 standard errors, and within 0.25 "
         "nats of the oracle critic's.",
         Threshold(("bound_excess", "<=", 0), ("oracle_gap", "<=", 0.25)),
+        kind="check",
     ),
     claim(
         "cmc.mi.ratio",
@@ -26,6 +27,7 @@ CLAIMS = [
             *((f"dot_slope_{nats}", ">=", 0.85) for nats in (2, 4, 6)),
             *((f"dot_slope_{nats}", "<=", 1.15) for nats in (2, 4, 6)),
         ),
+        kind="check",
     ),
     claim(
         "cmc.mi.processing",
@@ -34,6 +36,7 @@ CLAIMS = [
         "For linear encoders of width 1, 2, 5 and 20, the bound is at most I(z1; z2), which is at "
         "most I(v1; v2), within 4 standard errors.",
         Threshold(("linear_bound_excess", "<=", 0), ("linear_information_excess", "<=", 0)),
+        kind="check",
     ),
     claim(
         "cmc.stl10.probe",
@@ -41,6 +44,7 @@ CLAIMS = [
         "Contrasting lightness with colour learns features that separate objects.",
         "A linear probe is at least 10 points above that on untrained encoders.",
         Threshold(("probe_gain", ">=", 0.10)),
+        controls={"untrained": "untrained_probe", "pixels": "pixel_probe"},
     ),
     claim(
         "cmc.predictive",
@@ -48,6 +52,7 @@ CLAIMS = [
         "Contrasting the views gives better features than predicting one from the other.",
         "The linear probe is better, with equal data, encoders and steps.",
         Comparison(("probe", "predictive_probe")),
+        controls={"untrained": "untrained_probe"},
     ),
     claim(
         "cmc.negatives",
@@ -55,6 +60,7 @@ CLAIMS = [
         "More negatives give better features.",
         "4,096 negatives from the bank give a better linear probe than 16.",
         Comparison(("bank4096_probe", "bank16_probe")),
+        controls={"untrained": "untrained_probe"},
     ),
     claim(
         "cmc.nce",
@@ -63,6 +69,7 @@ CLAIMS = [
         "With a bank and the authors' frozen Z, NCE's probe is within 2 points of the sampled "
         "softmax's.",
         Threshold(("nce_gap", ">=", -0.02), ("nce_gap", "<=", 0.02)),
+        controls={"untrained": "untrained_probe"},
     ),
     claim(
         "cmc.views.weights",
@@ -72,6 +79,8 @@ CLAIMS = [
         "rank correlation of at least 0.7 with its count in the information diagram, under both "
         "graphs.",
         Threshold(("core_correlation", ">=", 0.7), ("full_correlation", ">=", 0.7)),
+        kind="extension",
+        controls={f"untrained, {g}": f"untrained_{g}_correlation" for g in ("core", "full")},
     ),
     claim(
         "cmc.patch",
@@ -87,6 +96,7 @@ CLAIMS = [
         "More views give better features.",
         "On NYU, four views give a higher mIoU from L than one: L against another crop of L.",
         Comparison(("core_L_miou", "one_view_L_miou")),
+        controls={"untrained": "untrained_L_miou"},
     ),
     claim(
         "cmc.views.graphs",
@@ -94,6 +104,7 @@ CLAIMS = [
         "The full graph serves the other views better than the core view.",
         "On NYU, the mean mIoU from ab, depth and normals is higher.",
         Comparison(("full_others_miou", "core_others_miou")),
+        controls={"untrained": "untrained_others_miou"},
     ),
     claim(
         "cmc.flow",
@@ -102,6 +113,7 @@ CLAIMS = [
         "On moving MNIST digits, a stand-in for UCF-101, adding flow to two frames gives a better "
         "linear probe from the frame encoder.",
         Comparison(("all_three_probe", "two_frames_probe")),
+        controls={"untrained": "still_probe"},
     ),
     claim(
         "cmc.mi.colour",
@@ -118,13 +130,16 @@ CLAIMS = [
         "Of five or more distances, a middle one, chosen on validation data, gives a better probe "
         "than the nearest and than the farthest.",
         Comparison(("middle_probe", "nearest_probe"), ("middle_probe", "farthest_probe")),
+        controls={"untrained": "untrained_patch_probe"},
     ),
     claim(
         "cmc.simclr",
         "simclr",
-        "CMC gives better features than SimCLR. Summaries say so; the paper does not.",
+        "CMC gives better features than SimCLR. Summaries say so; the published figures do not.",
         "On STL-10, the linear probe is better, with equal parameters, steps and tuning effort.",
         Comparison(("cmc_probe", "simclr_probe")),
+        kind="extension",
+        controls={f"untrained {m}": f"untrained_{m.lower()}_probe" for m in ("CMC", "SimCLR")},
     ),
 ]
 
@@ -142,4 +157,4 @@ UNTESTED = [
         "UCF-101 is beyond a laptop. These are the paper's figures.",
     ),
 ]
-CLAIMS += [Claim(name, "", statement, reason, None) for name, statement, reason in UNTESTED]
+CLAIMS += [claim(name, "", statement, reason, None) for name, statement, reason in UNTESTED]

@@ -3,13 +3,18 @@
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import stats
 
 Measured = Mapping[str, Sequence[float]]
 REPLICATED, NOT_REPLICATED, INCONCLUSIVE = "replicated", "not replicated", "inconclusive"
+KINDS = {
+    "paper": "Claims of the papers",
+    "check": "Mathematics, checked numerically",
+    "extension": "The book's own questions",
+}
 RELATIONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge, ">": operator.gt}
 
 
@@ -100,3 +105,9 @@ class Claim:
     criterion: str  # in words, for the reader
     test: Threshold | Comparison | None  # None: the book cannot run it, and `criterion` says why
     seeds: int = 5  # the fewest that may decide it
+    kind: str = "extension"  # a key of KINDS
+    controls: Mapping[str, str] = field(default_factory=dict)  # a measurement for each label
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"the claim {self.id!r} needs a kind: one of {', '.join(KINDS)}")

@@ -20,6 +20,7 @@ class Finding:
     seeds: list[int] = field(default_factory=list)
     measured: dict[str, list[float]] = field(default_factory=dict)
     stale: str | None = None
+    controls: dict[str, list[float]] = field(default_factory=dict)  # by label
 
     @property
     def doubt(self) -> str:
@@ -31,7 +32,9 @@ def judge(claim: Claim, record: Record | None) -> Finding:
         return Finding(claim, NOT_RUN, claim.criterion)
     if record is None:
         return Finding(claim, NOT_RUN, "its chapter has no record")
-    if lacking := set(claim.test.names).difference(record.measured, record.measured_once):
+    if lacking := set(claim.test.names) - (
+        present := record.measured.keys() | record.measured_once
+    ):
         return Finding(claim, NOT_RUN, f"its chapter's record lacks {min(lacking)}")
     measured = {name: record.values(name) for name in claim.test.names}
     seeds = record.seeds[: min(map(len, measured.values()))]
@@ -43,7 +46,9 @@ def judge(claim: Claim, record: Record | None) -> Finding:
         verdict, reason = NOT_JUDGED, f"needs {claim.seeds} seeds"
     else:
         verdict, reason = claim.test.verdict(measured), claim.test.evidence(measured)
-    return Finding(claim, verdict, reason, record.profile, seeds, measured, staleness(record))
+    controls = {k: record.values(name) for k, name in claim.controls.items() if name in present}
+    stale = staleness(record)
+    return Finding(claim, verdict, reason, record.profile, seeds, measured, stale, controls)
 
 
 def judge_all(records: Mapping[str, Record]) -> list[Finding]:

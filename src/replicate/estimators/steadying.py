@@ -1,4 +1,4 @@
-"""Two aids that let ``DrLIM`` train on unknown data with no tuning. The paper has neither."""
+"""Two aids that let ``DrLIM`` train on unknown data with no tuning. Both are the book's."""
 
 import numpy as np
 import torch

@@ -4,6 +4,7 @@ network, and descend on the energy of the springs between them.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,8 @@ import torch
 from scipy import sparse
 from torch import Generator, Tensor, nn
 
-from replicate.losses import contrastive_loss
+from replicate.graphs import as_graph
+from replicate.losses import attraction, contrastive_loss, repulsion
 from replicate.samplers import Pairs, Sampler, all_pairs, edge_sampler, pair_sampler
 from replicate.training.loop import Fit, Schedule, Trial, fit_model
 
@@ -22,7 +24,7 @@ class Recipe:
     sampler: Literal["edges", "pairs", "all"]
     batch: int = 0  # edges or pairs drawn at each step, each of two samples
     margin: float = 1.0
-    reduction: str = "balanced"
+    reduction: str = "balanced"  # as for the loss, or "unbiased": the paper's objective from edges
     repulsion_weight: float = 1.0
     edge_share: float = 0.0  # for the "pairs" sampler
 
@@ -47,6 +49,30 @@ def spring_energy(points: Tensor, pairs: Pairs, recipe: Recipe) -> Tensor:
     )
 
 
+def unbiased_energy(degree: Tensor, points: Tensor, pairs: Pairs, recipe: Recipe) -> Tensor:
+    """An estimate of ``energy_of_all_pairs`` from a batch of edges.
+
+    The ends of the edges also serve as random pairs. A sample comes up in proportion to its
+    number of neighbours, its ``degree``, so such a pair is divided by both of those.
+    """
+    one, other = points.chunk(2)
+    pull = attraction(torch.linalg.vector_norm(one - other, dim=1)).mean()
+    ends = points.index_select(0, pairs.first), points.index_select(0, pairs.second)
+    push = repulsion(torch.linalg.vector_norm(ends[0] - ends[1], dim=1), recipe.margin)
+    own = degree[pairs.samples]
+    weighted = pairs.dissimilar * push / (own[pairs.first] * own[pairs.second])
+    return pull + degree.sum() * weighted.sum() / (len(push) - len(one))
+
+
+def energy_of_all_pairs(points: np.ndarray, graph: sparse.sparray, margin: float) -> float:
+    """The paper's objective, in which every pair counts the same, per similar pair."""
+    z, (i, j) = torch.as_tensor(points).double(), as_graph(graph).nonzero()
+    similar = torch.linalg.vector_norm(z[i] - z[j], dim=1)
+    everyone = sum(repulsion(torch.cdist(part, z), margin).sum() for part in z.split(256))
+    push = everyone - repulsion(similar, margin).sum() - len(z) * margin**2 / 2  # less each itself
+    return float((attraction(similar).sum() + push) / len(i))
+
+
 def fit_map(
     build_network: Callable[[], nn.Module],
     samples: np.ndarray | Tensor,
@@ -64,6 +90,9 @@ def fit_map(
     """
     on_device = torch.as_tensor(samples).to(trial.device)
     draw_pairs = choose_pairs(graph, recipe, trial.device)
+
+    if recipe.reduction == "unbiased":
+        loss = partial(unbiased_energy, on_device.new_tensor(as_graph(graph).sum(axis=1)))
 
     def batch_loss(network: nn.Module, generator: Generator) -> Tensor:
         pairs = draw_pairs(generator)

@@ -12,6 +12,7 @@ from tabulate import tabulate
 
 from replicate.claims import all_claims
 from replicate.claims.criteria import INCONCLUSIVE, NOT_REPLICATED, REPLICATED, Claim
+from replicate.claims.reports import by_kind, controls_of
 from replicate.claims.verdicts import Finding, judge_all
 from replicate.plots.seeds import seed_dots
 from replicate.plots.style import as_png, use_style
@@ -39,18 +40,22 @@ class _FromRecords(SphinxDirective):
 
 
 class VerdictSummary(_FromRecords):
-    """How many claims have each verdict, with links to those that did not replicate."""
+    """How many claims of each kind have each verdict, with links to those that did not replicate."""
 
     def markdown(self, records: dict[str, Record]) -> str:
-        findings, parts = judge_all(records), []
+        findings = judge_all(records)
+        lines = [f"- {title}: {self.tally(group)}." for title, group in by_kind(findings).items()]
+        doubts = Counter(f.doubt for f in findings if f.stale)
+        return "\n".join(lines + [f"- **{d.title()} results: {n}.**" for d, n in doubts.items()])
+
+    def tally(self, findings: list[Finding]) -> str:
+        parts = []
         for verdict, count in Counter(f.verdict for f in findings).most_common():
             claims = [f.claim for f in findings if f.verdict == verdict]
             links = ", ".join(self.link(c.id, "book/claims", c.id) for c in claims)
             named = f" ({links})" if verdict in (NOT_REPLICATED, INCONCLUSIVE) else ""
             parts.append(f"**{count} {verdict}**{named}")
-        doubts = Counter(f.doubt for f in findings if f.stale)
-        warning = "".join(f" **{d.title()} results: {count}.**" for d, count in doubts.items())
-        return f"Of {len(findings)} claims: {'; '.join(parts)}.{warning}"
+        return "; ".join(parts)
 
 
 class ClaimCards(_FromRecords):
@@ -67,12 +72,16 @@ class ClaimCards(_FromRecords):
         claim = finding.claim
         badge = f"{{bdg-{BADGES.get(finding.verdict, 'info')}}}`{finding.verdict}`"
         stale = f" **{finding.doubt.title()}:** {finding.stale}." if finding.stale else ""
-        parts = [f"{badge} `{claim.id}`{stale}", f"**{claim.statement}**"]
+        parts = [
+            f"{badge} {{bdg-secondary-line}}`{claim.kind}` `{claim.id}`{stale}",
+            f"**{claim.statement}**",
+        ]
         if claim.test is None:
             parts.append(claim.criterion)
         else:
             parts.append(f"*Criterion.* {claim.criterion}")
             parts += [self.picture(finding)] if finding.measured else []
+            parts += [f"*Control* {text}." for text in controls_of(finding)]
             parts.append(f"*Result:* {finding.reason}. {self.section(claim)}")
         body = "\n\n".join(parts)
         return f"````{{div}} claim\n:name: {nodes.make_id(claim.id)}\n\n{body}\n````"
