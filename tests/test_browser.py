@@ -1,5 +1,6 @@
 """The published edition in Chromium, from a folder and from a server's sub-path."""
 
+import math
 import re
 import shutil
 import threading
@@ -215,6 +216,18 @@ def test_the_map_forms_and_shows_the_digit_under_the_pointer(visit):
     assert len(set(pictures)) == 2
     page.get_by_label("Step", exact=True).fill("0")
     assert drawn(page, "chart.data[0].x") != trained
+    assert page.faults == []
+
+
+def test_a_sliding_digit_crosses_one_map_and_stays_put_on_the_other(visit):
+    page, places, pictures = visit("notebooks/03_shifts"), [], set()
+    for place in ("0", "12"):
+        page.get_by_label("Change", exact=True).fill(place)
+        places.append(drawn(page, "[3, 5].map(n => [chart.data[n].x[0], chart.data[n].y[0]])"))
+        pictures.add(drawn(page, "chart.layout.images[0].source"))
+    on_pixel_graph, on_prior_graph = map(math.dist, *places)
+    assert on_pixel_graph > 5 * on_prior_graph
+    assert len(pictures) == 2
     assert page.faults == []
 
 

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from replicate.claims import CLAIMS
-from replicate.claims.criteria import Comparison, Threshold, t_interval
-from replicate.claims.reports import what_moved
+from replicate.claims.criteria import KINDS, Comparison, Threshold, t_interval
+from replicate.claims.reports import as_markdown, as_text, by_kind, what_moved
 from replicate.claims.verdicts import judge
 from replicate.records import read_records
 
@@ -60,16 +62,44 @@ def test_the_interval_equals_scipys():
         ({}, "replicated"),
         ({"profile": "quick"}, "not judged"),
         ({"settings": {"held_out": "validation"}}, "not judged"),
-        ({"seeds": [0], "measured": {"accuracy": [1]}}, "not judged"),
+        (
+            {"seeds": [0], "measured": {"paper_accuracy": [1], "accuracy_over_pca": [1]}},
+            "not judged",
+        ),
     ],
 )
 def test_only_a_full_run_on_test_data_is_judged(make_record, fields, verdict):
-    record = make_record(**{"measured": {"accuracy": [1] * 5}} | fields)
+    record = make_record(**{"measured": dict.fromkeys(REGIONS.test.names, [1] * 5)} | fields)
     assert judge(REGIONS, record).verdict == verdict
 
 
 def test_no_record_means_not_run():
     assert judge(REGIONS, None).verdict == "not run"
+
+
+def test_a_record_that_lacks_a_measurement_means_not_run_and_says_so(make_record):
+    finding = judge(REGIONS, make_record(measured={"accuracy": [1] * 5}))
+    assert (finding.verdict, finding.reason) == (
+        "not run",
+        "its chapter's record lacks accuracy_over_pca",
+    )
+
+
+def test_controls_stand_beside_a_verdict_and_say_whether_they_are_means(make_record):
+    measured = dict.fromkeys(REGIONS.test.names, [1] * 5) | {"pca_accuracy": [0.5] * 4 + [1]}
+    finding = judge(
+        REGIONS, make_record(measured=measured, measured_once={"untrained_accuracy": 0.4})
+    )
+    for report in (as_markdown([finding]), as_text([finding])):
+        assert "mean of 5 seeds: PCA 0.6" in report and "one seed: untrained 0.4" in report
+
+
+def test_kinds_are_tallied_apart():
+    groups = by_kind([judge(claim, None) for claim in CLAIMS])
+    assert [{f.claim.kind for f in group} for group in groups.values()] == [{k} for k in KINDS]
+    assert "drlim.springs" in [f.claim.id for f in groups[KINDS["check"]]]
+    with pytest.raises(ValueError, match="needs a kind"):
+        replace(REGIONS, kind="theorem")
 
 
 def test_what_moved_names_figures_and_verdicts(root):
@@ -78,7 +108,7 @@ def test_what_moved_names_figures_and_verdicts(root):
     assert changed == 0
     assert "identical" in report
 
-    fresh["mnist"].measured["slant_r2"] = [0.1] * 5
+    fresh["mnist"].measured["paper_slant_r2"] = [0.1] * 5
     report, changed = what_moved(published, fresh)
     assert changed == 1
     assert "drlim.mnist.slant: CHANGED from replicated to not replicated" in report

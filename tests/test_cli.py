@@ -67,7 +67,7 @@ def test_claims_as_json(book, capsys):
     rows = json.loads(capsys.readouterr().out)
     assert [row["id"] for row in rows] == [claim.id for claim in CLAIMS]
     for row in rows:
-        assert row.keys() >= {"id", "verdict", "profile", "seeds", "measured"}
+        assert row.keys() >= {"id", "kind", "verdict", "profile", "seeds", "measured"}
         assert all(len(values) == len(row["seeds"]) for values in row["measured"].values())
 
 

@@ -49,7 +49,7 @@ def test_norb_validation_images_come_from_the_training_images():
 def test_the_prior_graph_joins_the_copies_of_each_digit():
     run = open_run("shifts")
     train = shifts.draw(run, 0)[0]
-    graph = shifts.training_graph(run, train, "prior")
+    graph = shifts.graphs(run, train)["prior_graph"]
     i, j = graph.nonzero()
     assert (train.original[i] == train.original[j]).sum() == 4 * len(train.images)
     assert graph.sum(axis=1).min() == 29

@@ -11,8 +11,12 @@ import pytest
 from replicate.claims import CLAIMS
 from replicate.claims.verdicts import judge_all
 from replicate.cli import experiment_main, main
+from replicate.notebook import evidence
+from replicate.publishing.runner import execute
 from replicate.records import read_record, read_records
 from replicate.runs.chapters import CHAPTERS
+from replicate.runs.conduct import open_run
+from replicate.runs.run import Run
 from replicate.runs.sources import Edition, copy_sources
 
 pytestmark = pytest.mark.slow
@@ -88,16 +92,24 @@ def test_the_route_without_jupyter_gives_the_same_record(quick, tmp_path):
     assert direct.model_dump(exclude=times) == by_notebook.model_dump(exclude=times)
 
 
-@pytest.mark.parametrize("chapter", ["springs", "infonce"])
-def test_nbval_gets_the_same_numbers(quick, chapter):
-    result = nbval(quick.notebook(chapter))
-    assert result.returncode == 0, result.stdout
-    assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 10
+@pytest.fixture(scope="module")
+def as_run_all(quick):
+    """Chapter 1 as a reader's Run All leaves it: with no new record, and the published evidence."""
+    book, path = Edition(quick.root.parents[1]), quick.root / "run-all.ipynb"
+    execute(book.notebook("springs"), path, {}, quick.root / "failed.ipynb")
+    return path
 
 
-def test_nbval_fails_on_an_altered_number(quick, tmp_path):
-    notebook = nbformat.read(quick.notebook("springs"), 4)
-    stored = f"{read_record(quick.record('springs')).measured['radius_ratio'][0]:.3g}"
+def test_nbval_gets_the_same_numbers(quick, as_run_all):
+    for path in (as_run_all, quick.notebook("infonce")):
+        result = nbval(path)
+        assert result.returncode == 0, result.stdout
+        assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 10
+
+
+def test_nbval_fails_on_an_altered_number(as_run_all, root, tmp_path):
+    notebook = nbformat.read(as_run_all, 4)
+    stored = f"{read_record(Edition(root).record('springs')).measured['radius_ratio'][0]:.3g}"
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     (table,) = [o.data for o in outputs if stored in o.get("data", {}).get("text/markdown", "")]
     table["text/markdown"] = table["text/markdown"].replace(stored, "0.5")
@@ -112,3 +124,12 @@ def test_papermill_by_itself_stops_at_a_misspelt_parameter(root, tmp_path):
     with pytest.raises(papermill.PapermillExecutionError, match="unknown parameter 'profil'"):
         source = root / "notebooks/01_springs.ipynb"
         papermill.execute_notebook(source, tmp_path / "out.ipynb", {"profil": "cpu"})
+
+
+@pytest.mark.parametrize("chapter", ["mnist", "shifts", "norb"])
+def test_the_evidence_needs_only_the_record_and_the_shipped_maps(root, monkeypatch, chapter):
+    run = open_run(chapter)
+    monkeypatch.setattr(Run, "each", lambda *_: pytest.fail("it computed a stage"))
+    record, networks = evidence(run, None)
+    assert record == read_record(Edition(root).record(chapter))
+    assert len(networks) == len(list(root.glob(f"book/models/{chapter}-*"))) > 1

@@ -31,8 +31,11 @@ TRIAL, RECIPE = Trial(0, META), cmc.Recipe(LONG, 4)
 SMALL = {"size": 16, "width": 4, "batch": 4}
 
 
-def digits(sampler):
-    recipe, images = drlim.Recipe(LONG, sampler, 4, edge_share=0.5), torch.zeros(12, 1, 32, 32)
+def digits(sampler, reduction="balanced"):
+    recipe, images = (
+        drlim.Recipe(LONG, sampler, 4, 1, reduction, edge_share=0.5),
+        torch.zeros(12, 1, 32, 32),
+    )
     return lambda: drlim.fit_map(mnist_network, images, sequence_graph(12), recipe, TRIAL)
 
 
@@ -62,6 +65,7 @@ def copies():
 CRITIC = infonce.critic_for(infonce.SETTINGS["quick"], "dot")
 TRAININGS = {
     **{sampler: digits(sampler) for sampler in ("edges", "pairs", "all")},
+    "unbiased": digits("edges", "unbiased"),
     "critic": lambda: infonce.fit_critic(GaussianViews(2), CRITIC, RECIPE, TRIAL),
     "in_batch": contrast(),
     "bank": contrast(negatives=5),

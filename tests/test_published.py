@@ -7,11 +7,16 @@ import nbformat
 import pytest
 
 from replicate.claims import CLAIMS
-from replicate.claims.reports import as_markdown
+from replicate.claims.reports import as_markdown, by_kind
 from replicate.claims.verdicts import judge_all, judge_chapter
+from replicate.datasets.digits import draw_digits
+from replicate.datasets.mnist import load_mnist
+from replicate.estimators.model_file import load_model
 from replicate.experiments import norb
 from replicate.losses import contrastive_loss
 from replicate.methods import drlim
+from replicate.metrics import unevenness
+from replicate.models.maps import mnist_network
 from replicate.publishing.refresh import refreshed
 from replicate.publishing.runner import export_cover
 from replicate.records import read_record, read_records
@@ -22,9 +27,9 @@ from replicate.runs.staleness import staleness
 
 # How far another processor may move seed 0. Each is about the spread between seeds.
 TOLERANCE = {
-    "azimuth_error": 0.6,
-    "elevation_r2": 0.005,
-    "lighting_variance": 0.002,
+    "paper_azimuth_error": 0.6,
+    "paper_elevation_r2": 0.005,
+    "paper_lighting_variance": 0.002,
     "weight_ratio": 1,
 }
 
@@ -78,21 +83,46 @@ def test_the_readme_repeats_the_published_verdicts(edition):
     setbacks = {name for name, v in verdicts.items() if v in ("not replicated", "inconclusive")}
     assert dict(stated).items() <= verdicts.items()
     assert setbacks <= dict(stated).keys()
-    for verdict, count in Counter(verdicts.values()).items():
-        assert f"{count} {verdict}" in (edition.root / "README.md").read_text()
+    for title, group in by_kind(judge_all(read_records(edition.results))).items():
+        counts = Counter(finding.verdict for finding in group)
+        cells = (
+            str(counts[v]) for v in ("replicated", "not replicated", "inconclusive", "not run")
+        )
+        assert f"| {title} | {' | '.join(cells)} |" in (edition.root / "README.md").read_text()
+
+
+def test_every_claim_of_drlim_that_trains_shows_all_its_controls(edition):
+    for finding in judge_all(read_records(edition.results)):
+        assert finding.controls.keys() == finding.claim.controls.keys()
+        if finding.claim.id.startswith("drlim.") and finding.claim.kind != "check":
+            assert "untrained" in finding.controls
 
 
 def test_each_claim_names_a_heading_of_its_chapter(edition):
     for claim in (claim for claim in CLAIMS if claim.test):
         cells = nbformat.read(edition.notebook(claim.chapter), 4).cells
         (cell,) = [cell for cell in cells if claim.id in cell.metadata.get("tags", [])]
-        assert re.search(r"(?m)^## ", cell.source), claim.id
+        assert re.search(r"(?m)^##+ ", cell.source), claim.id
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
 def test_a_listing_shows_todays_source(edition, chapter):
     today = refreshed(edition, read_record(edition.record(chapter)))
     assert today == nbformat.read(edition.notebook(chapter), 4), "replicate refresh"
+
+
+def test_the_shipped_maps_are_small(edition):
+    sizes = [path.stat().st_size for path in (edition.root / "book/models").iterdir()]
+    assert 0 < max(sizes) < 200_000 and sum(sizes) < 3_000_000
+
+
+@pytest.mark.parametrize("name", ["paper", "softer"])
+def test_a_shipped_map_gives_its_records_first_seed(edition, real_file, name):
+    real_file("mnist")
+    test = draw_digits(load_mnist(), 3000, 1000, "test", 0)[1]
+    points = load_model(edition.model("mnist", name), mnist_network()).transform(test.images[:, 0])
+    recorded = read_record(edition.record("mnist")).values(f"{name}_unevenness")[0]
+    assert unevenness(points) == pytest.approx(recorded, abs=1e-3)
 
 
 def test_the_cover_is_chapter_4s_picture(edition, book):
@@ -111,13 +141,14 @@ def test_the_reference_pages_cover_every_public_module(root):
     assert set(re.findall(r"automodule:: (\S+)", pages)) == public - {"replicate"}
 
 
-def retrain_norb(edition):
-    """Train seed 0 again, and list the criteria that it misses and the figures that moved."""
+def retrain_norb(edition, in_this_process=False):
+    """Train seed 0 again, and list the criteria that come out otherwise, and what moved."""
     run = open_run("norb", "cpu", "cpu")
+    run.profile = "quick" if in_this_process else run.profile  # workers would not see a patch
     measured, record = norb.measure(run, 0), read_record(edition.record("norb"))
     one_seed = {name: [value] for name, value in measured.items()}
     claims = [claim for claim in CLAIMS if claim.chapter == "norb"]
-    missed = [claim.id for claim in claims if not claim.test.passes(one_seed)[0]]
+    missed = [c.id for c in claims if c.test.passes(one_seed) != c.test.passes(record.measured)[:1]]
     # The official pictures have not been through JPEG, so their figures may differ by more.
     slack = 1 if run.data["norb"].checksum == record.data["norb"].checksum else 3
     gaps = {name: abs(measured[name] - record.measured[name][0]) for name in TOLERANCE}
@@ -138,6 +169,6 @@ def test_a_broken_loss_fails_that_check(edition, real_file, monkeypatch):
         return contrastive_loss(z1, z2, ~dissimilar, *arguments, **options)
 
     monkeypatch.setattr(drlim, "contrastive_loss", labels_reversed)
-    missed, moved = retrain_norb(edition)
+    missed, moved = retrain_norb(edition, in_this_process=True)
     assert "drlim.norb.cylinder" in missed
-    assert "azimuth_error" in moved
+    assert "paper_azimuth_error" in moved

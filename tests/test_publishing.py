@@ -34,6 +34,7 @@ def published_files(book):
 @pytest.fixture
 def small_book(book, monkeypatch):
     monkeypatch.setattr(runner, "open_run", lambda *choices: None)
+    monkeypatch.setattr(runner, "export_maps", lambda *choices: None)
     for name in ("01_springs", "02_mnist"):
         write_notebook(book / f"notebooks/{name}.ipynb", SAVE)
     # A job in the background starts with Ctrl-C ignored.
@@ -85,3 +86,17 @@ def test_the_runner_refuses_a_misspelt_parameter(root, tmp_path):
     with pytest.raises(ValueError, match="unknown parameter 'profil'"):
         source = root / "notebooks/01_springs.ipynb"
         runner.execute(source, tmp_path / "out.ipynb", {"profil": "cpu"}, tmp_path / "failed.ipynb")
+
+
+def test_keep_record_executes_the_text_and_leaves_the_seeds_alone(small_book, refused):
+    cells = "from replicate.notebook import evidence", "print('mended', record_path)"
+    write_notebook(small_book / "notebooks/01_springs.ipynb", *cells)
+    record, command = small_book / "book/results/springs.json", [*PUBLISH[:2], *PUBLISH[3:]]
+    before = record.read_text()
+    assert main([*command, "--keep-record"]) == 0
+    assert "mended None" in (small_book / "notebooks/01_springs.ipynb").read_text()
+    assert record.read_text() == before
+    assert "use --resume" in refused("run", "mnist", "--profile", "cpu", "--keep-record")
+    assert "it is of cpu" in refused("run", "springs", "--keep-record")
+    record.write_text(before.replace('"margin": 1.0', '"margin": 2.0'))
+    assert "its settings are not" in refused(*command, "--keep-record")

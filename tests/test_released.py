@@ -64,6 +64,8 @@ def test_a_released_copy_builds_lists_its_claims_and_grades(released_copy, capsy
     rows = {row["id"]: row for row in json.loads(capsys.readouterr().out)}
     assert rows["cmc.stl10.probe"]["verdict"] == "replicated"
     assert "cannot be checked" in rows["cmc.stl10.probe"]["stale"]
+    assert rows["drlim.mnist.regions"]["verdict"] == "not run"
+    assert "record lacks" in rows["drlim.mnist.regions"]["reason"]
     assert main(["book"]) == 0
     assert "cmc.stl10.probe" in (released_copy / "_build/html/book/claims.html").read_text()
     assert main(["assign", "--out", "course"]) == 0

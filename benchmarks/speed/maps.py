@@ -25,7 +25,7 @@ from replicate.training.loop import Trial
 
 LONG_ROUNDS = 3  # for work that takes many seconds
 BUDGETS = [round(50 * 2 ** (rung / 2)) for rung in range(15)]  # steps, up to 6,400
-EDGES = SETTINGS["cpu"].recipe(SETTINGS["cpu"].repulsion_weight)
+EDGES = SETTINGS["cpu"].softer_recipe()
 RECIPES = {"edges": EDGES, "pairs": replace(EDGES, sampler="pairs", edge_share=0.5)}
 
 

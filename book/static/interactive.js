@@ -64,7 +64,7 @@ function showPictures(chart, { address, side }) {
 }
 
 async function start(script) {
-  const { controls, scenes, pictures } = JSON.parse(script.textContent);
+  const { controls, scenes, pictures, fixed = { data: [] } } = JSON.parse(script.textContent);
   const isSolid = Object.values(scenes)[0].data[0].type === "scatter3d";
   if (isSolid && !element("canvas", {}).getContext("webgl")) return;
   const chart = element("div", { className: "chart" });
@@ -75,7 +75,7 @@ async function start(script) {
       legend: { orientation: "h", y: 1, yanchor: "bottom" },
       dragmode: isSolid ? "turntable" : false,
     };
-    return Plotly.react(chart, data, { ...shared, ...layout }, { displayModeBar: false, responsive: true, scrollZoom: false });
+    return Plotly.react(chart, [...fixed.data, ...data], { ...shared, ...fixed.layout, ...layout }, { displayModeBar: false, responsive: true, scrollZoom: false });
   };
   const made = controls.map((control) => {
     const index = (control.start + control.options.length) % control.options.length;

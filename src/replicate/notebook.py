@@ -10,16 +10,20 @@ from typing import Any
 from IPython import get_ipython
 from IPython.display import Markdown, display
 from matplotlib.figure import Figure
+from safetensors.torch import load_file
 from tabulate import tabulate
 
 from replicate.claims.reports import as_markdown
 from replicate.claims.verdicts import judge_chapter
 from replicate.plots.style import as_png, use_style
-from replicate.records import Record, write_record
+from replicate.records import Record, read_record, write_record
+from replicate.runs.chapters import experiment
 from replicate.runs.conduct import open_run, record_run
 from replicate.runs.run import Run
+from replicate.runs.settings import named
+from replicate.runs.sources import published
 
-__all__ = ["finish", "quote", "show_source", "show_table", "show_verdicts", "start"]
+__all__ = ["finish", "model_file", "quote", "show_source", "show_table", "show_verdicts", "start"]
 
 PARAMETERS = ("profile", "device", "resume", "changes", "record_path")
 
@@ -37,8 +41,8 @@ def start(chapter: str, profile: str, device: str, resume: bool, changes: Mappin
     if profile == "quick":
         notice += (
             " **This is a quick run, with stand-ins for the real data and short trainings.** It"
-            " judges no claim. Figures and numbers are this run's, but the headings and the"
-            " argument describe the published edition, so they may disagree."
+            " judges no claim. The headings and the argument describe the published edition, so"
+            " this run's figures and numbers may disagree with them."
         )
     if changes:
         notice += f" **Changed settings:** {', '.join(changes)}."
@@ -54,6 +58,41 @@ def finish(run: Run, record_path: str | None) -> Record:
     quote(**{name: fmean(values) for name, values in record.measured.items()})
     quote(**record.measured_once)
     return record
+
+
+def evidence(run: Run, record_path: str | None) -> tuple[Record, dict[str, Any]]:
+    """A record, and its first seed's networks. They are the published ones, unless a new record
+    is asked for, as ``replicate run`` does. Then every seed is trained.
+    """
+    if record_path:
+        write_record(record := record_run(run), Path(record_path))
+        module = experiment(run.chapter)
+        networks = module.trained_maps(run) if hasattr(module, "trained_maps") else {}
+    else:
+        record, networks = read_record(published().record(run.chapter)), {}
+        pattern = published().model(run.chapter, "*")
+        for path in pattern.parent.glob(pattern.name):
+            network = networks[path.stem.split("-")[-1]] = named(
+                "network", record.settings["network"]
+            )()
+            network.load_state_dict(load_file(path))
+    say(f"""> **Your edits above do not reach this part,** and you can stop here. It shows the
+        library's version of the same code, on the `{record.profile}` profile, with
+        {len(record.seeds)} seed{"s" * (len(record.seeds) > 1)}.""")
+    return record, networks
+
+
+def model_file(chapter: str, name: str) -> Path:
+    """Where a trained map that comes with the book is, for ``replicate.load_model``."""
+    if not (path := published().model(chapter, name)).is_file():
+        known = ", ".join(sorted(other.stem for other in path.parent.glob("*.safetensors")))
+        raise ValueError(f"the book has no map {chapter}-{name}: it has {known or 'none'}")
+    return path
+
+
+def say(text: str) -> None:
+    """Show prose that holds numbers from the run. Every notebook viewer can display it."""
+    display(Markdown(inspect.cleandoc(text)))
 
 
 def quote(**numbers: float) -> None:

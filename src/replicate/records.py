@@ -3,6 +3,7 @@
 import json
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError, model_validator
@@ -52,6 +53,9 @@ class Record(BaseModel):
             if len(values) != len(self.seeds):
                 raise ValueError(f"{name} has {len(values)} values for {len(self.seeds)} seeds")
         return self
+
+    def mean(self, name: str) -> float:
+        return fmean(self.values(name))
 
     def values(self, name: str) -> list[float]:
         """A measurement's value for each seed that it was taken on."""

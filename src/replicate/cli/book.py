@@ -40,6 +40,7 @@ def run(arguments: Namespace) -> None:
         arguments.device,
         resume=arguments.resume,
         publish=arguments.publish,
+        keep_record=arguments.keep_record,
         changes=_changes(arguments),
     )
     option = "" if arguments.publish else f" --profile {arguments.profile}"

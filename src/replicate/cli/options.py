@@ -51,6 +51,8 @@ def _book_commands(add: Any) -> None:
     run.add_argument("chapters", metavar="CHAPTER", nargs="*", help=", ".join(CHAPTERS))
     _run_options(run)
     run.add_argument("--publish", action="store_true", help="replace the published chapters")
+    keep = "train no seeds, and show the published evidence (chapters 1 to 4)"
+    run.add_argument("--keep-record", action="store_true", help=keep)
 
     book = add("book", "build the HTML, without training")
     book.add_argument("--profile", help="build your last run of it, not the published edition")

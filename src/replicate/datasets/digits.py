@@ -1,11 +1,12 @@
-"""The 4s and 9s that the first three chapters draw."""
+"""The digits that the first three chapters draw, and their shifted copies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from replicate.datasets.storage import Dataset, HeldOut
-from replicate.views import padded
+from replicate.views import SHIFTS, padded, shifted
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,27 @@ class Digits:
     labels: np.ndarray
 
 
+@dataclass(frozen=True)
+class Copies(Digits):
+    """Five rows for each digit, one for each shift."""
+
+    shift: np.ndarray
+    original: np.ndarray  # which digit this row is a copy of
+
+
+def with_shifts(digits: Digits) -> Copies:
+    count, copies = len(digits.labels), len(SHIFTS)
+    rows = np.tile(SHIFTS, count), np.arange(count).repeat(copies)
+    return Copies(shifted(digits.images), digits.labels.repeat(copies), *rows)
+
+
 def draw_digits(
-    mnist: Dataset, train_each: int, test_each: int, held_out: HeldOut, seed: int
+    mnist: Dataset,
+    train_each: int,
+    test_each: int,
+    held_out: HeldOut,
+    seed: int,
+    classes: Sequence[int] = (4, 9),
 ) -> tuple[Digits, Digits]:
     """Training and held-out digits, so many of each class.
 
@@ -25,7 +45,7 @@ def draw_digits(
     """
     random = np.random.default_rng(seed)
     train_rows, held_rows = [], []
-    for digit in (4, 9):
+    for digit in classes:
         is_digit = mnist["labels"] == digit
         pool = random.permutation(np.flatnonzero(is_digit & ~mnist["test"]))
         test = random.permutation(np.flatnonzero(is_digit & mnist["test"]))

@@ -1,22 +1,22 @@
 """Chapter 4: the poses of a NORB airplane, with neighbours from the camera's position."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
-from scipy.sparse.csgraph import connected_components
+from sklearn.decomposition import PCA
+from sklearn.metrics import pairwise_distances_argmin, r2_score
+from torch import nn
 
-from replicate.datasets.norb import Poses
+from replicate.datasets.norb import Poses, split_poses
 from replicate.graphs import pose_graph
-from replicate.methods.classical import Maps, lle_on_graph
-from replicate.methods.drlim import Recipe, fit_map
+from replicate.methods.classical import Maps, classical_map, flat, on_graph, placed
+from replicate.methods.drlim import Recipe
 from replicate.metrics import angle_error, linear_r2, within_group_share
+from replicate.runs import maps
 from replicate.runs.run import Measurements, Run
-from replicate.runs.settings import TrainingSettings, named
-from replicate.training import embed
+from replicate.runs.settings import TrainingSettings
 from replicate.training.loop import Fit
-from replicate.views import standardised
 
 OTHER_AIRPLANES = (2, 3)
 MASK_CONTRAST = 2.0  # standard deviations from an image's median, which is its background
@@ -29,70 +29,61 @@ class Settings(TrainingSettings):
     training_images: PositiveInt = 660
     steps: PositiveInt = 600
     peak_rate: PositiveFloat = 3e-3
-    weight_decay: NonNegativeFloat = 1e-3
-    margin: PositiveFloat = 1.0
+    margin: PositiveFloat = 0.3
+    starts: PositiveInt = 6
+    lle_regularisation: PositiveFloat = 0.1
+    # The book's variant, whose weights are looked at: each kind of pair averaged, and decay.
     repulsion_weight: NonNegativeFloat = 1.0
-    starts: PositiveInt = 3
-    folding_weight: PositiveFloat = 19.0  # dissimilar pairs for each similar one: the paper's
+    weight_decay: NonNegativeFloat = 1e-3
+    decay_margin: PositiveFloat = 1.0
+    # The search for a fold. The weight is about the dissimilar pairs for each similar one.
+    folding_weight: PositiveFloat = 19.0
     folding_starts: PositiveInt = 6
+
+    def recipe(self) -> Recipe:
+        """The paper's objective, exactly."""
+        schedule = self.schedule(self.steps, self.peak_rate)
+        return Recipe(schedule, "all", margin=self.margin, reduction="mean")
+
+    def weighted_recipe(self, weight: float, decay: float = 0.0) -> Recipe:
+        schedule = self.schedule(self.steps, self.peak_rate, decay)
+        return Recipe(schedule, "all", margin=self.margin, repulsion_weight=weight)
 
 
 SETTINGS = {
-    "quick": Settings(seeds=1, training_images=330, steps=150, starts=2, folding_starts=2),
+    "quick": Settings(seeds=1, training_images=330, steps=100, starts=2, folding_starts=2),
     "cpu": Settings(),
     "gpu": Settings(starts=8),
 }
+IMAGE_SHAPE = (48, 48)
 MINIATURE = {"training_images": 250, "starts": 2, "folding_starts": 2}
 
 
-def draw(run: Run[Settings], seed: int, airplane: int = 0) -> tuple[Poses, Poses]:
-    """Split one airplane's images. Validation images are the last fifth of the training ones."""
-    norb, count = run.data[run.settings.dataset], run.settings.training_images
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(norb["instance"] == airplane))
-    if not 200 <= count <= len(rows) - 200:
-        raise ValueError(
-            f"airplane {airplane} has {len(rows)} images and training_images is {count}: "
-            "training and test need 200 each"
-        )
-    cut = count if run.settings.held_out == "test" else count * 4 // 5
-    end = len(rows) if run.settings.held_out == "test" else count
-    train, held = (
-        Poses(
-            standardised(norb["images"][part]),
-            *(np.asarray(norb[column][part]) for column in ("azimuth", "elevation", "lighting")),
-        )
-        for part in (rows[:cut], rows[cut:end])
-    )
-    return train, held
-
-
-def train_starts(run: Run[Settings], seed: int, airplane: int = 0, **changes: Any) -> list[Fit]:
-    """Train from several initialisations. The lowest final training loss comes first."""
-    s, train = replace(run.settings, **changes), draw(run, seed, airplane)[0]
-    graph = pose_graph(train.azimuth, train.elevation)
-    schedule = s.schedule(s.steps, s.peak_rate, s.weight_decay)
-    recipe = Recipe(schedule, "all", margin=s.margin, repulsion_weight=s.repulsion_weight)
-    shared = (named("network", s.network), train.images, graph, recipe)
-    fits = [run.once(fit_map, *shared, run.trial(1000 * seed + start)) for start in range(s.starts)]
-    return sorted(fits, key=lambda fit: fit.losses[-1])
-
-
-def folding_starts(run: Run[Settings], seed: int) -> list[Fit]:
+def draw(
+    run: Run[Settings], seed: int, airplane: int = 0, whole: bool = False
+) -> tuple[Poses, Poses]:
     s = run.settings
-    return train_starts(run, seed, repulsion_weight=s.folding_weight, starts=s.folding_starts)
+    return split_poses(run.data[s.dataset], airplane, s.training_images, s.held_out, seed, whole)
 
 
-def drlim_maps(fit: Fit, train: Poses, test: Poses) -> Maps:
-    return embed(fit.network, train.images), embed(fit.network, test.images)
+def train_starts(
+    run: Run[Settings], train: Poses, recipe: Recipe, seed: int, starts: int
+) -> list[Fit]:
+    """Train from several initialisations. The lowest final training loss comes first."""
+    graph = pose_graph(train.azimuth, train.elevation)
+    arms = {start: (train.images, graph, recipe, 1000 * seed + start) for start in range(starts)}
+    return sorted(maps.train(run, arms).values(), key=lambda fit: fit.losses[-1])
 
 
-def lle_maps(run: Run[Settings], seed: int) -> tuple[Maps, int]:
-    """LLE on the pose graph of training and test images together, and that graph's components."""
-    train, test = draw(run, seed)
-    images = np.concatenate([train.images, test.images])
-    graph = pose_graph(np.r_[train.azimuth, test.azimuth], np.r_[train.elevation, test.elevation])
-    maps = run.once(lle_on_graph, images, graph, len(train.images), 3)
-    return maps, connected_components(graph)[0]
+def best_map(run: Run[Settings], train: Poses, seed: int) -> nn.Module:
+    return train_starts(run, train, run.settings.recipe(), seed, run.settings.starts)[0].network
+
+
+def trained_maps(run: Run[Settings], seed: int = 0) -> dict[str, nn.Module]:
+    s, train = run.settings, draw(run, seed)[0]
+    recipe = replace(s.weighted_recipe(s.repulsion_weight, s.weight_decay), margin=s.decay_margin)
+    decayed = train_starts(run, train, recipe, seed, 2)[0].network
+    return {"paper": best_map(run, train, seed), "decay": decayed}
 
 
 def airplane_mask(images: np.ndarray) -> np.ndarray:
@@ -101,56 +92,71 @@ def airplane_mask(images: np.ndarray) -> np.ndarray:
     return (np.abs(images - background) > MASK_CONTRAST).any(axis=0)
 
 
-def hidden_units(fit: Fit) -> np.ndarray:
-    """The first layer's weights as 20 pictures."""
-    return fit.network.get_parameter("1.weight").detach().numpy().reshape(-1, 48, 48)
+def hidden_units(network: nn.Module) -> np.ndarray:
+    """The first layer's weights as pictures."""
+    return next(network.parameters()).numpy(force=True).reshape(-1, 48, 48)
 
 
-def weight_ratio(fit: Fit, train: Poses) -> float:
-    size, mask = np.abs(hidden_units(fit)), airplane_mask(train.images)
+def weight_ratio(units: np.ndarray, train: Poses) -> float:
+    size, mask = np.abs(units).reshape(-1, 48, 48), airplane_mask(train.images)
     return float(size[:, mask].mean() / size[:, ~mask].mean())
 
 
-def scores(maps: Maps, train: Poses, test: Poses, prefix: str = "") -> Measurements:
-    seen, unseen = maps
-    pose = 1000 * test.azimuth + test.elevation
-    return {
-        f"{prefix}azimuth_error": angle_error(seen, train.azimuth, unseen, test.azimuth),
-        f"{prefix}elevation_r2": linear_r2(seen, train.elevation, unseen, test.elevation),
-        f"{prefix}lighting_variance": within_group_share(unseen, pose),
-    }
+def graph_maps(train: Poses, test: Poses, regularisation: float) -> dict[str, Maps]:
+    """LLE and eigenmaps with every image in the graph, and with the test images' poses hidden."""
+    images, count = np.concatenate([train.images, test.images]), len(train.images)
+    graph = pose_graph(np.r_[train.azimuth, test.azimuth], np.r_[train.elevation, test.elevation])
+    found = {}
+    for name, choice in {"lle": regularisation, "eigenmaps": None, "usual_lle": 1e-3}.items():
+        points = on_graph(images, graph, 3, choice)
+        alone = on_graph(train.images, graph[:count, :count], 3, choice)
+        found[name] = points[:count], points[count:]
+        found[f"hidden_{name}"] = alone, placed(alone, train.images, test.images, regularisation)
+    return found
+
+
+def scores(by_name: dict[str, Maps], train: Poses, test: Poses) -> Measurements:
+    measured = {}
+    for name, (seen, unseen) in by_name.items():
+        measured[f"{name}_azimuth_error"] = angle_error(seen, train.azimuth, unseen, test.azimuth)
+        measured[f"{name}_elevation_r2"] = linear_r2(seen, train.elevation, unseen, test.elevation)
+        measured[f"{name}_lighting_variance"] = within_group_share(unseen, test.pose)
+    return measured
+
+
+def nearest_pixels(train: Poses, test: Poses, name: str) -> Measurements:
+    """Give each test image the pose of the training image that is nearest in pixels."""
+    nearest = pairwise_distances_argmin(flat(test.images), flat(train.images))
+    turn = abs((train.azimuth[nearest] - test.azimuth + 180) % 360 - 180)
+    r2 = r2_score(test.elevation, train.elevation[nearest])
+    return {f"{name}_azimuth_error": float(np.median(turn)), f"{name}_elevation_r2": r2}
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
     train, test = draw(run, seed)
-    fits = train_starts(run, seed)
-    best, worst = fits[0], fits[-1]
-    ours = scores(drlim_maps(best, train, test), train, test)
-    maps, components = lle_maps(run, seed)
-    lle = scores(maps, train, test, "lle_")
-    return {
-        **ours,
-        "loss": float(best.losses[-1]),
-        "weight_ratio": weight_ratio(best, train),
-        **scores(drlim_maps(worst, train, test), train, test, "worst_start_"),
-        "worst_start_loss": float(worst.losses[-1]),
-        **lle,
-        "lle_components": components,
-        "lle_lighting_ratio": lle["lle_lighting_variance"] / ours["lighting_variance"],
-        "lle_azimuth_ratio": lle["lle_azimuth_error"] / ours["azimuth_error"],
-    }
+    networks = trained_maps(run, seed) | {"untrained": maps.untrained(run, 1000 * seed)}
+    points = {name: maps.apply(network, train, test) for name, network in networks.items()}
+    points["pca"] = classical_map("pca", train.images, test.images, axes=3)
+    points |= run.once(graph_maps, train, test, run.settings.lle_regularisation)
+    measured = scores(points, train, test) | nearest_pixels(train, test, "nearest_pixels")
+    for name in ("lle", "eigenmaps", "untrained", "pca"):
+        for score, ratio in (("azimuth_error", "azimuth"), ("lighting_variance", "lighting")):
+            value = measured[f"{name}_{score}"] / measured[f"paper_{score}"]
+            measured[f"{'tuned' if name == 'lle' else name}_{ratio}_ratio"] = value
+    units = {name: hidden_units(network) for name, network in networks.items()}
+    units["pca"] = PCA(len(units["paper"]), random_state=0).fit(flat(train.images)).components_
+    measured["weight_ratio"] = weight_ratio(units.pop("decay"), train)
+    return measured | {f"{name}_weight_ratio": weight_ratio(u, train) for name, u in units.items()}
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    train, test = draw(run, seed)
-    no_decay = train_starts(run, seed, weight_decay=0.0)[0]
-    measured = scores(drlim_maps(no_decay, train, test), train, test, "no_decay_")
-    measured["no_decay_weight_ratio"] = weight_ratio(no_decay, train)
-    folding = folding_starts(run, seed)
-    for prefix, fit in (("folding_best_", folding[0]), ("folding_worst_", folding[-1])):
-        measured |= scores(drlim_maps(fit, train, test), train, test, prefix)
-    for airplane in OTHER_AIRPLANES:
-        train, test = draw(run, seed, airplane)
-        maps = drlim_maps(train_starts(run, seed, airplane)[0], train, test)
-        measured |= scores(maps, train, test, f"airplane{airplane}_")
-    return measured
+    s, (train, test) = run.settings, draw(run, seed)
+    fits = train_starts(run, train, s.weighted_recipe(s.folding_weight), seed, s.folding_starts)
+    measured = {f"start{rank}_loss": float(fit.losses[-1]) for rank, fit in enumerate(fits)}
+    points = {f"start{rank}": maps.apply(fit.network, train, test) for rank, fit in enumerate(fits)}
+    measured |= scores(points, train, test)
+    others = {f"airplane{number}": draw(run, seed, number) for number in OTHER_AIRPLANES}
+    others["new_poses"] = draw(run, seed, whole=True)
+    for name, (train, test) in others.items():
+        measured |= scores({name: maps.apply(best_map(run, train, seed), train, test)}, train, test)
+    return measured | nearest_pixels(*others["new_poses"], "new_poses_pixels")

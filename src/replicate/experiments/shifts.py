@@ -1,128 +1,139 @@
 """Chapter 3: shifted digits, with neighbours from pixels and from prior knowledge."""
 
 from dataclasses import dataclass
-from typing import Literal
+from statistics import fmean
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from torch import nn
 
-from replicate.datasets.digits import Digits
+from replicate import metrics
+from replicate.datasets.digits import Copies, with_shifts
 from replicate.graphs import nearest_neighbour_graph, with_copies
-from replicate.methods.classical import Maps, lle_on_graph
-from replicate.metrics import knn_accuracy, within_group_share
-from replicate.runs import digits
-from replicate.runs.fixed import ending_in, fixed_arrays, fixed_maps, summary
+from replicate.methods.classical import Maps, classical_map, on_graph, placed
+from replicate.methods.drlim import energy_of_all_pairs
+from replicate.runs import fixed, maps
 from replicate.runs.run import Measurements, Run
-from replicate.training import embed
-from replicate.training.loop import Fit
-from replicate.views import SHIFTS, shifted
-
-GraphKind = Literal["pixel", "prior"]
+from replicate.views import SHIFTS
 
 
 @dataclass(frozen=True)
-class Settings(digits.DigitSettings):
-    neighbours: PositiveInt = 5
-    steps: PositiveInt = 3000
-    repulsion_weight: NonNegativeFloat = 0.1
+class Settings(maps.GraphSettings):
+    steps: PositiveInt = 12_000
+    margin: PositiveFloat = 0.2
+    softer_steps: PositiveInt = 3000
+    lle_regularisation: PositiveFloat = 10.0  # at which it is most even
 
 
 SETTINGS = {
-    "quick": Settings(seeds=1, train_each=300, test_each=100, steps=400, edges=32),
+    "quick": Settings(1, train_each=200, test_each=60, steps=250, softer_steps=100, edges=32),
     "cpu": Settings(),
-    "gpu": Settings(steps=20_000, edges=256),
+    "gpu": Settings(steps=30_000, softer_steps=20_000, edges=256),
 }
+IMAGE_SHAPE = (32, 32)
 MINIATURE = {"train_each": 60, "test_each": 20, "edges": 16}
 
 
-@dataclass(frozen=True)
-class Shifted:
-    """Five rows for each digit, one for each shift."""
-
-    images: np.ndarray
-    labels: np.ndarray
-    shift: np.ndarray
-    original: np.ndarray  # which digit this row is a copy of
-
-
-def with_shifts(originals: Digits) -> Shifted:
-    count, copies = len(originals.labels), len(SHIFTS)
-    return Shifted(
-        shifted(originals.images),
-        originals.labels.repeat(copies),
-        np.tile(SHIFTS, count),
-        np.arange(count).repeat(copies),
-    )
-
-
-def draw(run: Run[Settings], seed: int) -> tuple[Shifted, Shifted]:
-    train, test = digits.draw(run, seed)
+def draw(run: Run[Settings], seed: int) -> tuple[Copies, Copies]:
+    train, test = maps.draw(run, seed)
     return with_shifts(train), with_shifts(test)
 
 
-def training_graph(run: Run[Settings], train: Shifted, kind: GraphKind) -> sparse.csr_array:
-    neighbours = run.settings.neighbours
-    if kind == "pixel":
-        return run.once(nearest_neighbour_graph, train.images, neighbours)
-    unshifted = train.images[train.shift == 0]
-    return with_copies(run.once(nearest_neighbour_graph, unshifted, neighbours), len(SHIFTS))
+def graphs(run: Run[Settings], train: Copies) -> dict[str, sparse.csr_array]:
+    pixel, unshifted = (
+        run.once(nearest_neighbour_graph, images, run.settings.neighbours)
+        for images in (train.images, train.images[train.shift == 0])
+    )
+    return {"pixel_graph": pixel, "prior_graph": with_copies(unshifted, len(SHIFTS))}
 
 
-def train_map(run: Run[Settings], seed: int, kind: GraphKind) -> Fit:
+def trained_maps(run: Run[Settings], seed: int = 0) -> dict[str, nn.Module]:
+    """The paper's objective on each graph. The first seed also gets the softer push."""
     s, train = run.settings, draw(run, seed)[0]
-    graph = training_graph(run, train, kind)
-    return digits.train(run, train.images, graph, s.recipe(s.repulsion_weight), seed)
-
-
-def drlim_maps(run: Run[Settings], seed: int, kind: GraphKind) -> Maps:
-    network = train_map(run, seed, kind).network
-    train, test = draw(run, seed)
-    return embed(network, train.images), embed(network, test.images)
-
-
-def lle_maps(run: Run[Settings], seed: int) -> tuple[Maps, int]:
-    """LLE on the pixel graph of training and test images together, and that graph's components."""
-    train, test = draw(run, seed)
-    images = np.concatenate([train.images, test.images])
-    graph = run.once(nearest_neighbour_graph, images, run.settings.neighbours)
-    maps = run.once(lle_on_graph, images, graph, len(train.images), 2)
-    return maps, connected_components(graph)[0]
-
-
-def scores(maps: Maps, train: Shifted, test: Shifted, prefix: str) -> Measurements:
-    seen, unseen = maps
-    return {
-        f"{prefix}shift_accuracy": knn_accuracy(seen, train.shift, unseen, test.shift),
-        f"{prefix}digit_accuracy": knn_accuracy(seen, train.labels, unseen, test.labels),
-        f"{prefix}shift_variance": within_group_share(unseen, test.original),
+    recipes = {"": s.recipe()} | ({"softer_": s.softer_recipe()} if seed == 0 else {})
+    arms = {
+        prefix + name: (train.images, graph, recipe, seed)
+        for prefix, recipe in recipes.items()
+        for name, graph in graphs(run, train).items()
     }
+    return {name: fit.network for name, fit in maps.train(run, arms).items()}
+
+
+def lle_maps(
+    train: np.ndarray, graph: sparse.sparray, test: np.ndarray, regularisation: float
+) -> Maps:
+    points = on_graph(train, graph, 2, regularisation)
+    return points, placed(points, train, test, regularisation)
+
+
+def lle_of_all_seeds(run: Run[Settings]) -> dict[int, Maps]:
+    """Each keeps just one core busy."""
+    splits, choice = (
+        (draw(run, s) for s in range(run.settings.seeds)),
+        run.settings.lle_regularisation,
+    )
+    calls = [(a.images, graphs(run, a)["pixel_graph"], b.images, choice) for a, b in splits]
+    return run.each(lle_maps, dict(enumerate(calls)))
+
+
+def scores(by_name: dict[str, Maps], train: Copies, test: Copies) -> Measurements:
+    """Of each whole map, and as a mean over the shifts, of one shift's points by themselves."""
+    measured: Measurements = {}
+    slants = [metrics.slant(part.images[:, 0]) for part in (train, test)]
+    parts = [(train.shift == shift, test.shift == shift) for shift in SHIFTS]
+    for name, (seen, unseen) in by_name.items():
+        own = {
+            "shift_accuracy": metrics.knn_accuracy(seen, train.shift, unseen, test.shift),
+            "digit_accuracy": metrics.knn_accuracy(seen, train.labels, unseen, test.labels),
+            "shift_variance": metrics.within_group_share(unseen, test.original),
+            "unevenness": metrics.unevenness(unseen),
+            "inner_slant_r2": fmean(
+                metrics.knn_r2(seen[a], slants[0][a], unseen[b], slants[1][b]) for a, b in parts
+            ),
+            "inner_unevenness": fmean(metrics.unevenness(unseen[b]) for _, b in parts),
+        }
+        measured |= {f"{name}_{score}": value for score, value in own.items()}
+    return measured
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    train, test = draw(run, seed)
-    measured: Measurements = {}
-    for kind in ("pixel", "prior"):
-        measured |= scores(drlim_maps(run, seed, kind), train, test, f"{kind}_")
-    i, j = training_graph(run, train, "pixel").nonzero()
-    return measured | {"edges_within_shift": float(np.mean(train.shift[i] == train.shift[j]))}
+    (train, test), trained, s = draw(run, seed), trained_maps(run, seed), run.settings
+    by_name = graphs(run, train)
+    networks = {name: trained[name] for name in by_name} | {"untrained": maps.untrained(run, seed)}
+    points = {name: maps.apply(network, train, test) for name, network in networks.items()}
+    pixel = by_name["pixel_graph"]
+    points["pca"] = run.once(classical_map, "pca", train.images, test.images)
+    points["lle"] = lle_of_all_seeds(run)[seed]
+    measured, (i, j) = scores(points, train, test), pixel.nonzero()
+    for name in ("lle", "untrained", "pca"):
+        ratio = measured[f"{name}_unevenness"] / measured["pixel_graph_unevenness"]
+        measured[f"{name}_unevenness_ratio"] = ratio
+    for name, graph in by_name.items():
+        measured[f"{name}_energy"] = energy_of_all_pairs(points[name][0], graph, s.margin)
+    return measured | {
+        "edges_within_shift": float(np.mean(train.shift[i] == train.shift[j])),
+        "components": connected_components(pixel)[0],
+    }
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    train, test = draw(run, seed)
-    maps, components = lle_maps(run, seed)
-    lle = scores(maps, train, test, "lle_")
-    prior = scores(drlim_maps(run, seed, "prior"), train, test, "prior_")
-    deficit = prior["prior_digit_accuracy"] - lle["lle_digit_accuracy"]
-    return lle | {"lle_digit_deficit": deficit, "lle_components": components}
+    (train, test), trained = draw(run, seed), trained_maps(run, seed)
+    softer = {
+        n: maps.apply(network, train, test) for n, network in trained.items() if "softer" in n
+    }
+    seen, unseen = (part.images.reshape(len(part.images), -1) for part in (train, test))
+    accuracy = run.once(metrics.knn_accuracy, seen, train.shift, unseen, test.shift)
+    return scores(softer, train, test) | {"nearest_pixels_shift_accuracy": accuracy}
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    train, test = draw(run, 0)
-    fixed = scores(fixed_maps(train.images, test.images, 2), train, test, "fixed_")
-    # The pixel graph can fall into parts, and then LLE has no one answer.
-    (rows,) = fixed_arrays((60, 4))
-    fixed["fixed_lle"] = summary(abs(lle_on_graph(rows, nearest_neighbour_graph(rows), 40, 2)[1]))
-    continuous = ("pixel_shift_variance", "prior_shift_variance", "within_shift", "components")
-    return ending_in(measured, *continuous) | fixed
+    """A small pixel graph can fall into parts, and then LLE has no one answer."""
+    (train, test), (rows, new) = draw(run, 0), fixed.fixed_arrays((60, 4), (20, 4))
+    signed = scores({"fixed": fixed.fixed_maps(train.images, test.images, 2)}, train, test)
+    lle = lle_maps(rows, nearest_neighbour_graph(rows), new, run.settings.lle_regularisation)
+    continuous = ("graph_shift_variance", "energy", "pca_unevenness", "within_shift", "components")
+    return (
+        fixed.ending_in(measured, *continuous) | signed | {"fixed_lle": fixed.summary(abs(lle[1]))}
+    )

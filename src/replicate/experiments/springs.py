@@ -1,6 +1,6 @@
 """Chapter 1: the loss as springs on free points, and collapse without repulsion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,14 +10,13 @@ from torch import Tensor
 from replicate.graphs import nearest_neighbour_graph
 from replicate.losses import contrastive_loss
 from replicate.metrics import rms_radius
-from replicate.runs import digits
+from replicate.runs import maps
 from replicate.runs.run import Measurements, Run
 from replicate.training import embed
-from replicate.training.loop import Fit
 
 
 @dataclass(frozen=True)
-class Settings(digits.DigitSettings):
+class Settings(maps.DigitSettings):
     ring_points: PositiveInt = 30
     ring_steps: PositiveInt = 5000
     ring_step_size: PositiveFloat = 0.1
@@ -65,24 +64,25 @@ def settle(settings: Settings, seed: int) -> Tensor:
     return torch.stack(path)
 
 
-def train_map(run: Run[Settings], seed: int, repulsion_weight: float) -> Fit:
-    images, recipe = digits.draw(run, seed)[0].images, run.settings.recipe(repulsion_weight)
-    return digits.train(run, images, run.once(nearest_neighbour_graph, images), recipe, seed)
-
-
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    s, test = run.settings, digits.draw(run, seed)[1]
+    s, (train, test) = run.settings, maps.draw(run, seed)
     path, similar = settle(s, seed), ring(s.ring_points)
     checked = path[np.linspace(0, s.ring_steps, 50).astype(int)]
     by_hand = torch.stack([spring_forces(points, similar, s.margin) for points in checked])
     by_autograd = torch.stack([autograd_forces(points, similar, s.margin) for points in checked])
     largest = by_autograd.norm(dim=2).amax(dim=1)
-    both, pull_only = train_map(run, seed, 1.0), train_map(run, seed, 0.0)
-    radius, collapsed = (rms_radius(embed(fit.network, test.images)) for fit in (both, pull_only))
+    graph, recipe = (
+        run.once(nearest_neighbour_graph, train.images),
+        replace(s.recipe(), reduction="balanced"),
+    )
+    arms = {w: (train.images, graph, replace(recipe, repulsion_weight=w), seed) for w in (1.0, 0.0)}
+    networks = [fit.network for fit in maps.train(run, arms).values()] + [maps.untrained(run, seed)]
+    radius, collapsed, untrained = (rms_radius(embed(network, test.images)) for network in networks)
     return {
         "force_error": float((by_hand - by_autograd).abs().max()),
         "force_left": float(largest[-1] / largest[0]),
         "radius": radius,
         "collapsed_radius": collapsed,
         "radius_ratio": collapsed / radius,
+        "untrained_radius_ratio": untrained / radius,
     }

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
@@ -48,55 +47,31 @@ def cylinder_with_pictures(points: np.ndarray, poses: Poses) -> Figure:
     return figure
 
 
-def three_sides(points: np.ndarray, poses: Poses) -> Figure:
-    """One map at an angle, from above and from the side, coloured by each property."""
-    figure = Figure(figsize=(8, 7.8), layout="constrained")
-    x, y, z = upright(points, poses.elevation).T
-    for column, (name, (colours, norm, label)) in enumerate(SCALES.items(), start=1):
-        style = {"c": getattr(poses, name), "cmap": colours, "norm": norm, **DOTS}
-        angled = figure.add_subplot(3, 3, column, projection="3d")
-        angled.scatter(x, y, z, depthshade=False, **style)
-        angled.set(xticklabels=[], yticklabels=[], zticklabels=[], title=f"coloured by {name}")
-        _name_axes(angled)
-        angled.set_aspect("equal")
-        for row, (vertical, title) in enumerate(
-            ((y, "depth (from above)"), (z, "height (from the side)")), 1
-        ):
-            ax = figure.add_subplot(3, 3, 3 * row + column)
-            dots = ax.scatter(x, vertical, **style)
-            ax.set(xlabel="width", ylabel=title if column == 1 else "")
+def cylinders(maps: Mapping[str, np.ndarray], poses: Poses) -> Figure:
+    """A row for each map: from above by azimuth, and from the side by elevation and lighting."""
+    figure, axes = panels(len(maps), 3, height=2.3 * len(maps) + 0.9)
+    for column, (name, (colours, norm, label)) in zip(
+        axes.reshape(-1, 3).T, SCALES.items(), strict=True
+    ):
+        for ax, (title, points) in zip(column, maps.items(), strict=True):
+            seen = upright(points, poses.elevation)[:, [0, 1 if name == "azimuth" else 2]]
+            dots = ax.scatter(*seen.T, c=getattr(poses, name), cmap=colours, norm=norm, **DOTS)
             ax.set_aspect("equal", adjustable="datalim")
+            ax.set_ylabel(title if name == "azimuth" else "")
+        column[0].set_title("from above" if name == "azimuth" else "from the side")
         ticks = {"azimuth": range(0, 361, 90), "lighting": range(6)}.get(name)
         figure.colorbar(dots, ax=ax, location="bottom", label=label, ticks=ticks)
     return figure
 
 
-def cylinders(maps: Mapping[str, tuple[np.ndarray, Poses]]) -> Figure:
-    """Several maps side by side: from above by azimuth, and from the side by elevation."""
-    figure, axes = panels(2, len(maps), height=5.6)
-    for row, name, vertical in zip(
-        axes.reshape(2, -1), ("azimuth", "elevation"), (1, 2), strict=True
-    ):
-        colours, norm, label = SCALES[name]
-        for ax, (title, (points, poses)) in zip(row, maps.items(), strict=True):
-            turned = upright(points, poses.elevation)
-            ax.scatter(
-                *turned[:, [0, vertical]].T, c=getattr(poses, name), cmap=colours, norm=norm, **DOTS
-            )
-            side = "depth (from above)" if vertical == 1 else "height (from the side)"
-            ax.set(xlabel="width", ylabel=side, title=title if vertical == 1 else "")
-            ax.set_aspect("equal", adjustable="datalim")
-        figure.colorbar(ScalarMappable(norm, colours), ax=list(row), label=label)
-    return figure
-
-
 def upright(points: np.ndarray, elevation: np.ndarray) -> np.ndarray:
     """Rotate, without stretching, so that z is the way that elevation moves the points."""
-    centred = points - points.mean(axis=0)
+    centred = np.pad(points - points.mean(axis=0), ((0, 0), (0, 2)))[:, :3]  # a flat map too
     axis = centred.T @ (elevation - elevation.mean())
     axis /= np.linalg.norm(axis)
-    across = np.linalg.svd(axis[None])[2][1:]
-    return centred @ np.vstack([across, axis]).T
+    level = centred - np.outer(centred @ axis, axis)
+    across = np.linalg.svd(level, full_matrices=False)[2][:2]  # the widest way first
+    return np.column_stack([level @ across.T, centred @ axis])
 
 
 def _name_axes(angled: Axes) -> None:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 
-from replicate.plots.style import COLOURS, COORDINATES, panels
+from replicate.plots.style import COORDINATES, GROUP_COLOURS, panels
 
 
 def class_maps(
@@ -61,7 +61,7 @@ def map_with_pictures(
     _by_class(ax, points, classes, size=7)
     low, high = points.min(axis=0), points.max(axis=0)
     spacing = (high - low).max() / 9
-    colour_of = dict(zip(np.unique(classes), COLOURS, strict=False))
+    colour_of = dict(zip(np.unique(classes), GROUP_COLOURS, strict=False))
     for x in np.arange(low[0] + spacing / 2, high[0], spacing):
         for y in np.arange(low[1] + spacing / 2, high[1], spacing):
             distance = np.linalg.norm(points - (x, y), axis=1)
@@ -74,7 +74,7 @@ def map_with_pictures(
 
 
 def _by_class(ax: Axes, points: np.ndarray, classes: np.ndarray, size: float) -> None:
-    scatter(ax, points, np.array(COLOURS)[np.unique(classes, return_inverse=True)[1]], s=size)
+    scatter(ax, points, np.array(GROUP_COLOURS)[np.unique(classes, return_inverse=True)[1]], s=size)
 
 
 def scatter(ax: Axes, points: np.ndarray, colours: np.ndarray, **style: Any) -> PathCollection:
@@ -88,7 +88,7 @@ def scatter(ax: Axes, points: np.ndarray, colours: np.ndarray, **style: Any) -> 
 def _key(classes: np.ndarray, name: str) -> list[Line2D]:
     return [
         Line2D([], [], marker="o", linestyle="", color=colour, label=f"{name} {value}".strip())
-        for value, colour in zip(np.unique(classes), COLOURS, strict=False)
+        for value, colour in zip(np.unique(classes), GROUP_COLOURS, strict=False)
     ]
 
 

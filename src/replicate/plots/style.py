@@ -21,6 +21,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
 )
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY)
 GREY = "#666666"
+GROUP_COLOURS = (*COLOURS, "#F0E442", "#000000", "#882255", GREY)
 COORDINATES = ("first coordinate", "second coordinate")
 WIDTH = 8.0  # inches: the text column
 

@@ -6,9 +6,8 @@ from matplotlib.offsetbox import AnnotationBbox, OffsetImage
 from matplotlib.patches import Patch
 from sklearn.decomposition import PCA
 
-from replicate.plots.style import COLOURS, COORDINATES, GREY, panels
+from replicate.plots.style import COORDINATES, GROUP_COLOURS, panels
 
-GROUP_COLOURS = (*COLOURS, "#F0E442", "#000000", "#882255", GREY)
 CELLS = 12  # thumbnails along the map's longer side
 
 

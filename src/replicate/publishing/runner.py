@@ -17,10 +17,13 @@ from nbclient.exceptions import DeadKernelError
 from replicate.folders import own_book, replacing
 from replicate.progress import in_worker
 from replicate.publishing.imports import library_names, read_notebook
+from replicate.publishing.trained import export_maps
+from replicate.records import read_record
 from replicate.runs.conduct import open_run
 from replicate.runs.shortage import is_shortage, shortage_advice
 from replicate.runs.signature import rehearse
 from replicate.runs.sources import Edition, last_run, published
+from replicate.runs.staleness import staleness
 from replicate.runs.workers import side_by_side, worker_count
 
 
@@ -31,6 +34,7 @@ def run_chapters(
     *,
     resume: bool = False,
     publish: bool = False,
+    keep_record: bool = False,
     changes: Mapping[str, str] | None = None,
 ) -> Edition:
     """Execute chapters into ``_build/PROFILE``. Publishing waits until all have succeeded."""
@@ -42,20 +46,40 @@ def run_chapters(
         raise ValueError("there is no book here to publish to: make one with `replicate new DIR`")
     for chapter in chapters:
         open_run(chapter, profile, device, resume, changes)
-        library_names(published().notebook(chapter))
-    choices = {"profile": profile, "device": device, "resume": resume, "changes": changes or {}}
+        names = library_names(published().notebook(chapter))
+        if keep_record:
+            _check_keepable(chapter, profile, names)
+    choices: dict[str, Any] = {
+        "profile": profile,
+        "device": device,
+        "resume": resume,
+        "changes": changes or {},
+    }
     outputs = last_run(profile)
     # Quick chapters are too small to use a second core, so they get one each.
     workers = worker_count(len(chapters)) if profile == "quick" else 1
     print(f"Running on the {profile} profile: {', '.join(chapters)}", flush=True)
-    rehearse((chapter, profile) for chapter in chapters)  # side by side; a notebook reports errors
+    if keep_record:
+        choices["record_path"] = None
+    else:  # side by side; a notebook reports errors
+        rehearse((chapter, profile) for chapter in chapters)
     calls = {chapter: (chapter, choices, published(), outputs) for chapter in chapters}
     for chapter, seconds in side_by_side(run_chapter, calls, workers):
         print(f"{chapter}: done in {seconds:.0f} s", flush=True)
     if publish:
+        for chapter in () if keep_record else chapters:
+            export_maps(chapter, profile, device, published())
         copy_chapters(chapters, outputs, published())
         export_cover(chapters, published())
     return published() if publish else outputs
+
+
+def _check_keepable(chapter: str, profile: str, names: Mapping[str, Any]) -> None:
+    if "evidence" not in names:
+        raise ValueError(f"{chapter} trains its seeds as it runs: use --resume, not --keep-record")
+    record = read_record(published().record(chapter))
+    if reason := (record.profile != profile and f"it is of {record.profile}") or staleness(record):
+        raise ValueError(f"cannot keep the record of {chapter} for the {profile} profile: {reason}")
 
 
 def run_chapter(chapter: str, choices: dict[str, Any], source: Edition, outputs: Edition) -> float:
@@ -64,7 +88,10 @@ def run_chapter(chapter: str, choices: dict[str, Any], source: Edition, outputs:
     with TemporaryDirectory() as scratch:
         draft = Edition(Path(scratch))
         failed = outputs.root / f"failed-{draft.notebook(chapter).name}"
-        parameters = choices | {"record_path": str(draft.record(chapter))}
+        parameters = {"record_path": str(draft.record(chapter))} | choices
+        if parameters["record_path"] is None:
+            draft.results.mkdir(parents=True)
+            shutil.copyfile(source.record(chapter), draft.record(chapter))
         try:
             execute(source.notebook(chapter), draft.notebook(chapter), parameters, failed)
         except MemoryError as error:

@@ -28,6 +28,9 @@ class Edition:
     def notebook(self, chapter: str) -> Path:
         return self.root / "notebooks" / f"{chapters()[chapter]}.ipynb"
 
+    def model(self, chapter: str, name: str) -> Path:
+        return self.root / "book" / "models" / f"{chapter}-{name}.safetensors"
+
     def record(self, chapter: str) -> Path:
         return self.results / f"{chapter}.json"
 

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from PIL import Image
@@ -10,7 +10,7 @@ from PIL import Image
 from replicate.datasets.norb import Poses
 from replicate.plots.cylinder import AXES, SCALES, upright
 from replicate.plots.interactive.scenes import Control, Spec, colour_scale, plane, scenes
-from replicate.plots.style import BLUE, COLOURS, COORDINATES, GREY, ORANGE
+from replicate.plots.style import BLUE, COLOURS, COORDINATES, GREY, GROUP_COLOURS, RED
 
 OUTLINE = {"color": GREY, "width": 0.7}
 
@@ -45,8 +45,8 @@ def forming_map(maps: Mapping[int, np.ndarray], labels: np.ndarray, pictures: np
 
     def scene(moment: int) -> Spec:
         traces = []
-        looks = ({"color": BLUE}, {"color": ORANGE, "symbol": "triangle-up"})
-        for digit, look in zip(np.unique(labels), looks, strict=True):
+        for place, digit in enumerate(np.unique(labels)):
+            look = {"color": GROUP_COLOURS[place], "symbol": ("circle", "triangle-up")[place % 2]}
             rows = np.flatnonzero(labels == digit)
             x, y = maps[steps[moment]][rows].T
             trace = {"mode": "markers", "name": f"digit {digit}", "hoverinfo": "none"}
@@ -55,6 +55,51 @@ def forming_map(maps: Mapping[int, np.ndarray], labels: np.ndarray, pictures: np
 
     control = Control("Step", [f"{step:,}" for step in steps], "player")
     return scenes([control], scene, pictures=_strip(pictures))
+
+
+def sliding_digits(
+    amounts: Sequence[float],
+    pictures: np.ndarray,
+    paths: Mapping[str, np.ndarray],
+    crowds: Mapping[str, np.ndarray],
+) -> str:
+    """A few digits' pictures (digits, amounts, h, w), and under each of two maps their points
+    (digits, amounts, 2) and those of other images (n, 2).
+    """
+    on = [{"xaxis": f"x{n}", "yaxis": f"y{n}", "hoverinfo": "skip"} for n in ("", "2")]
+    layout: Spec = {"showlegend": False, "margin": dict.fromkeys("lrtb", 4), "annotations": []}
+    for n, title, left in zip(("", "2"), paths, (0, 0.52), strict=True):
+        frame = {"showticklabels": False, "showgrid": False, "zeroline": False, "showline": True}
+        layout[f"xaxis{n}"] = frame | {"domain": [left, left + 0.48], "anchor": f"y{n}"}
+        layout[f"yaxis{n}"] = frame | {
+            "domain": [0, 0.74],
+            "anchor": f"x{n}",
+            "scaleanchor": f"x{n}",
+        }
+        place = {"xref": "paper", "yref": "paper", "x": left + 0.24, "y": 0.74, "xanchor": "center"}
+        layout["annotations"].append(
+            place | {"text": title, "showarrow": False, "yanchor": "bottom"}
+        )
+
+    def dots(points: np.ndarray, side: int, colour: str, size: int, mode: str = "markers") -> Spec:
+        marker = {"color": colour, "size": size}
+        return on[side] | {"x": points[:, 0], "y": points[:, 1], "mode": mode, "marker": marker}
+
+    def scene(digit: int, moment: int) -> Spec:
+        data = []
+        for side, path in enumerate(paths.values()):
+            data.append(dots(path[digit], side, BLUE, 4, "lines+markers"))
+            data.append(dots(path[digit, [moment]], side, RED, 13))
+        picture = {"source": _strip(pictures[digit, [moment]])["address"], "xanchor": "center"}
+        return {
+            "data": data,
+            "layout": {"images": [picture | {"x": 0.5, "y": 1, "sizex": 1, "sizey": 0.2}]},
+        }
+
+    behind = [dots(points, side, "#cccccc", 4) for side, points in enumerate(crowds.values())]
+    digit = Control("Digit", [str(n + 1) for n in range(len(pictures))], "choice", 0)
+    amount = Control("Change", [f"{a:+g}" for a in amounts], "player", len(amounts) // 2)
+    return scenes([digit, amount], scene, fixed={"data": behind, "layout": layout})
 
 
 def _strip(pictures: np.ndarray) -> Spec:

@@ -40,7 +40,7 @@ class _FromRecords(SphinxDirective):
 
 
 class VerdictSummary(_FromRecords):
-    """How many claims of each kind have each verdict, with links to those that did not replicate."""
+    """How many claims of each kind have each verdict, with links to the setbacks."""
 
     def markdown(self, records: dict[str, Record]) -> str:
         findings = judge_all(records)
@@ -90,7 +90,7 @@ class ClaimCards(_FromRecords):
         """A link to the last heading in the cell that has the claim's id as a tag."""
         path = Edition(Path(self.env.srcdir)).notebook(claim.chapter)
         cells = [c for c in read_notebook(path).cells if claim.id in c.metadata.get("tags", [])]
-        *_, heading = "", *(h for cell in cells for h in re.findall(r"(?m)^## (.*)", cell.source))
+        *_, heading = "", *(h for cell in cells for h in re.findall(r"(?m)^##+ (.*)", cell.source))
         text = f"Chapter {int(path.stem[:2])}: {heading}".removesuffix(": ")
         return self.link(text, f"notebooks/{path.stem}", heading)
 
