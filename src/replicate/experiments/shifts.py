@@ -24,7 +24,7 @@ class Settings(maps.GraphSettings):
     steps: PositiveInt = 12_000
     margin: PositiveFloat = 0.2
     softer_steps: PositiveInt = 3000
-    lle_regularisation: PositiveFloat = 10.0  # at which it is most even
+    lle_regularisation: PositiveFloat = 1.0  # at which it is most even
 
 
 SETTINGS = {
