@@ -21,7 +21,7 @@ from replicate.views import SHIFTS
 
 @dataclass(frozen=True)
 class Settings(maps.GraphSettings):
-    steps: PositiveInt = 12_000
+    steps: PositiveInt = 10_000
     margin: PositiveFloat = 0.2
     softer_steps: PositiveInt = 3000
     lle_regularisation: PositiveFloat = 1.0  # at which it is most even
