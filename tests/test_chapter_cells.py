@@ -55,7 +55,7 @@ def cells_of(chapter):
 
 
 def run_cells(chapter, edits=None):
-    """Execute a chapter up to its evidence. Returns its names, and its figures by caption."""
+    """Execute a chapter up to its evidence. Returns its names, and its pictures by caption."""
     names, figures, unused = {}, {}, dict(edits or {})
     for cell in cells_of(chapter):
         if "## The evidence" in cell.source:
@@ -74,7 +74,7 @@ def run_cells(chapter, edits=None):
         if "parameters" in cell.metadata.get("tags", []):
             names |= {"device": "cpu", "changes": SHORTER[chapter]}
         for figure in (value for value in shown if isinstance(value, Figure)):
-            figures[cell.metadata.mystnb.figure.caption] = figure
+            figures[cell.metadata.mystnb.figure.caption] = as_png(figure)
     assert not unused
     return names, figures
 
@@ -87,7 +87,7 @@ def test_an_edit_reaches_the_figures(name):
     chapter, edits, words = EDITS[name]
     (_, before), (names, after) = as_written(chapter), run_cells(chapter, edits)
     (caption,) = [caption for caption in before if words in caption]
-    assert as_png(after[caption]) != as_png(before[caption])
+    assert after[caption] != before[caption]
     if name == "no push":
         assert rms_radius(names["maps"]["both springs"]) < 0.1 * rms_radius(
             as_written(chapter)[0]["maps"]["both springs"]
@@ -95,10 +95,7 @@ def test_an_edit_reaches_the_figures(name):
 
 
 def test_without_an_edit_the_figures_repeat():
-    first, again = as_written("mnist")[1], run_cells("mnist")[1]
-    assert all(
-        as_png(again[caption]) == as_png(first[caption]) for caption in again if "your" in caption
-    )
+    assert as_written("mnist")[1] == run_cells("mnist")[1]
 
 
 def test_chapter_1s_loss_and_forces_equal_the_librarys():

@@ -33,6 +33,7 @@ CLAIMS = [
         "A push that fades with distance also sorts 4s from 9s.",
         "15-NN digit accuracy is higher than that of the untrained network.",
         Comparison(("accuracy", "untrained_accuracy")),
+        kind="extension",
     )
 ]
 

@@ -76,9 +76,11 @@ def evidence(run: Run, record_path: str | None) -> tuple[Record, dict[str, Any]]
                 "network", record.settings["network"]
             )()
             network.load_state_dict(load_file(path))
-    say(f"""> **Your edits above do not reach this part,** and you can stop here. It shows the
-        library's version of the same code, on the `{record.profile}` profile, with
-        {len(record.seeds)} seed{"s" * (len(record.seeds) > 1)}.""")
+    seeds = f"{len(record.seeds)} seeds" if len(record.seeds) > 1 else "one seed"
+    say(
+        "> **Your edits above do not reach this part,** and you can stop here. It shows the "
+        f"library's run on the `{record.profile}` profile, with {seeds}."
+    )
     return record, networks
 
 
@@ -92,7 +94,7 @@ def model_file(chapter: str, name: str) -> Path:
 
 def say(text: str) -> None:
     """Show prose that holds numbers from the run. Every notebook viewer can display it."""
-    display(Markdown(inspect.cleandoc(text)))
+    display(Markdown(text.strip()))
 
 
 def quote(**numbers: float) -> None:

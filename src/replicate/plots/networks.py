@@ -44,20 +44,33 @@ def network_diagram(network: nn.Sequential, image: np.ndarray) -> Figure:
             stages.append((name, values))
         elif not isinstance(layer, nn.Flatten):
             stages[-1] = (f"{stages[-1][0]}, {name}", values)
-    figure, axes = panels(1, len(stages), height=2.6)
-    figure.get_layout_engine().set(wspace=0.2)  # type: ignore[union-attr,call-arg]
-    for ax, (name, output) in zip(axes, stages, strict=True):
-        limit = float(output.abs().max())
-        ax.imshow(_tiles(output[0].cpu().numpy()), cmap="RdBu_r", vmin=-limit, vmax=limit)
-        ax.set(xticks=[], yticks=[], title=f"{name}\n{' x '.join(map(str, output.shape[1:]))}")
-        ax.spines[:].set_visible(False)
-        if ax is not axes[0]:
-            ax.text(-0.15, 0.5, "→", size=14, ha="center", va="center", transform=ax.transAxes)
+    figure, (ax,) = panels(height=2.4)
+    left = 0.0
+    for name, output in stages:
+        tiles, limit = _tiles(output[0].cpu().numpy()), float(output.abs().max())
+        middle, half = (
+            left + max(0.4, tiles.shape[1] / len(tiles) / 2),
+            tiles.shape[1] / len(tiles) / 2,
+        )
+        ax.imshow(
+            tiles, "RdBu_r", vmin=-limit, vmax=limit, extent=(middle - half, middle + half, 0, 1)
+        )
+        ax.text(
+            middle, 1.05, f"{name}\n{' x '.join(map(str, output.shape[1:]))}", ha="center", size=9
+        )
+        ax.text(left - 0.1, 0.5, "→" if left else "", size=14, ha="center", va="center")
+        left += 2 * (middle - left) + 0.2
+    ax.set(xlim=(0, left - 0.2), ylim=(0, 1.3))
+    ax.set_axis_off()
     return figure
 
 
 def _tiles(output: np.ndarray) -> np.ndarray:
-    maps = output if output.ndim == 3 else output.reshape(-1, 1, 1)
-    side, gap = int(np.ceil(np.sqrt(len(maps)))), int(maps.shape[1] > 1)
-    framed = np.pad(maps, ((0, -len(maps) % side), (0, gap), (0, gap)), constant_values=np.nan)
+    """Maps in a grid, or single numbers in the middle of columns of ten."""
+    if output.ndim == 1 or output.shape[1] == 1:
+        blanks = -output.size % 10
+        filled = np.pad(output.ravel(), (blanks // 2, blanks - blanks // 2), constant_values=np.nan)
+        return filled.reshape(-1, 10).T
+    side = int(np.ceil(np.sqrt(len(output))))
+    framed = np.pad(output, ((0, -len(output) % side), (0, 1), (0, 1)), constant_values=np.nan)
     return np.block([list(row) for row in framed.reshape(-1, side, *framed.shape[1:])])
