@@ -23,7 +23,7 @@ class Settings(maps.DigitSettings):
 
 
 SETTINGS = {
-    "quick": Settings(seeds=1, train_each=400, test_each=100, steps=100, edges=32),
+    "quick": Settings(seeds=1, ring_steps=1500, train_each=400, test_each=100, steps=100, edges=32),
     "cpu": Settings(),
     "gpu": Settings(),
 }
