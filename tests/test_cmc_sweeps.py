@@ -52,14 +52,19 @@ def assert_learnt(losses):
 )
 def test_chapter_7s_gpu_profile_takes_a_few_steps(device, name, guess):
     s = replace(negatives.SETTINGS["gpu"], steps=STEPS, batch=6, smallest_area=0.9)
-    arm = (negatives.main_arms(s) | negatives.other_arms(s))[name]
-    split = tinted_photographs(s.stored_size)
-    outcome = negatives.train_and_probe(split, arm, Trial(0, device))
+    outcome, frozen = (
+        negatives.train_and_probe(
+            tinted_photographs(s.stored_size),
+            (negatives.main_arms(each) | negatives.other_arms(each))[name],
+            Trial(0, device),
+        )
+        for each in (s, replace(s, peak_rate=1e-12))
+    )
     assert 0 < outcome.losses[0] - 2 * math.log(guess) < 4  # it starts a little worse than guessing
     if name == "frozen_z":  # the scores move, and Z does not follow
-        assert abs(math.log(outcome.total_probability)) > 1
-    else:
-        assert outcome.losses[-1] < outcome.losses[0] - 0.5
+        assert abs(math.log(outcome.total_probability / frozen.total_probability)) > 1
+    else:  # a bank that fills lowers the loss even if nothing is learnt
+        assert outcome.losses[-3:].mean() < frozen.losses[-3:].mean() - 0.5
     assert outcome.probe == 1
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+import joblib
 import nbformat
 import pytest
 
@@ -141,10 +142,9 @@ def test_the_reference_pages_cover_every_public_module(root):
     assert set(re.findall(r"automodule:: (\S+)", pages)) == public - {"replicate"}
 
 
-def retrain_norb(edition, in_this_process=False):
+def retrain_norb(edition, **changes):
     """Train seed 0 again, and list the criteria that come out otherwise, and what moved."""
-    run = open_run("norb", "cpu", "cpu")
-    run.profile = "quick" if in_this_process else run.profile  # workers would not see a patch
+    run = open_run("norb", "cpu", "cpu", changes=changes)
     measured, record = norb.measure(run, 0), read_record(edition.record("norb"))
     one_seed = {name: [value] for name, value in measured.items()}
     claims = [claim for claim in CLAIMS if claim.chapter == "norb"]
@@ -169,6 +169,7 @@ def test_a_broken_loss_fails_that_check(edition, real_file, monkeypatch):
         return contrastive_loss(z1, z2, ~dissimilar, *arguments, **options)
 
     monkeypatch.setattr(drlim, "contrastive_loss", labels_reversed)
-    missed, moved = retrain_norb(edition, in_this_process=True)
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 1)  # workers would not see the patch
+    missed, moved = retrain_norb(edition, starts=1)
     assert "drlim.norb.cylinder" in missed
     assert "paper_azimuth_error" in moved

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 import torch
 from pytorch_metric_learning.losses import NTXentLoss, SelfSupervisedLoss
-from test_cmc_sweeps import DEVICES, STEPS, assert_learnt, tinted_photographs, watched_trial
+from test_cmc_sweeps import DEVICES, STEPS, tinted_photographs, watched_trial
 
 from replicate.experiments import simclr
 from replicate.losses.simclr import nt_xent
@@ -61,8 +61,10 @@ def test_both_methods_have_equal_parameters_batches_and_steps(profile):
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_the_gpu_profile_takes_a_few_steps(device):
-    s = replace(simclr.SETTINGS["gpu"], steps=STEPS, batch=6, smallest_area=0.9, distortion=0.1)
-    split, arm = tinted_photographs(s.stored_size), simclr.simclr_arm(s)
-    build, trial = partial(simclr.simclr_model, arm, arm_for(s)), watched_trial(device)
-    assert simclr.train_and_probe(split, arm, build, trial) == 1
-    assert_learnt(*trial.checkpoints.losses)
+    s, trial = replace(simclr.SETTINGS["gpu"], steps=STEPS, batch=6), watched_trial(device)
+    s, split = replace(s, smallest_area=0.9, distortion=0.1), tinted_photographs(s.stored_size)
+    for arm in map(simclr.simclr_arm, (s, replace(s, simclr_rate=1e-12))):
+        build = partial(simclr.simclr_model, arm, arm_for(s))
+        assert simclr.train_and_probe(split, arm, build, trial) == 1
+    trained, frozen = (losses[-3:].mean() for losses in trial.checkpoints.losses)
+    assert trained < 0.8 * frozen
