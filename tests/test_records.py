@@ -12,9 +12,10 @@ def test_a_record_survives_the_round_trip(make_record, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["mnist.json"]
 
 
-def test_format_1_opens_whole(root):
+@pytest.mark.parametrize("name", ["record-format-1", "record-format-1-signed"])
+def test_format_1_opens_whole(root, name):
     """Later releases must pass this with the fixture as it is."""
-    path = root / "tests/fixtures/record-format-1.json"
+    path = root / f"tests/fixtures/{name}.json"
     assert read_record(path).model_dump(mode="json") == json.loads(path.read_bytes())
 
 
