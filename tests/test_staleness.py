@@ -41,7 +41,7 @@ MOVE = [
         "def unit_length",
         "def attraction(d):\n    return d * d / 2\n\n\ndef unit_length",
     ),
-    ("methods/drlim.py", "from replicate.losses import contrastive_loss", "from .. import losses"),
+    ("methods/drlim.py", "from replicate.losses", "from .. import losses\nfrom ..losses"),
     ("methods/drlim.py", "return contrastive_loss(", "return losses.contrastive_loss("),
 ]
 CHANGES = {
