@@ -70,7 +70,7 @@ def test_a_readers_chapter_is_treated_like_any_other(site, run, tmp_path):
     def finding():
         return json.loads(replicate("claims", "--json"))[-1]
 
-    edit('"cpu": Settings()', '"cpu": Settings(5, "experiments.soft_push:small", 300, 60)')
+    edit('"cpu": Settings()', '"cpu": Settings(5, "experiments.soft_push:small", 800, 200)')
     edit("import padded", "import padded\nfrom replicate.datasets import mnist_stand_in")
     edit("def draw(", "def small(profile): return mnist_stand_in()\ndef draw(")
     replicate("run", "12", "--profile", "cpu", "--publish")
