@@ -11,6 +11,7 @@ from scipy.io import loadmat, savemat
 
 from replicate.datasets import load_nyu, nyu_stand_in
 from replicate.datasets.nyu import CLASSES, FILE
+from replicate.datasets.rooms import split_rooms
 
 
 def write_official(folder, images, depth, labels):
@@ -45,6 +46,31 @@ def test_official_files_are_fetched_and_read_the_right_way_round(mirror, monkeyp
     assert [CLASSES[c] for c in corners] == ["wall", "unlabelled", "floor"]
     averaged = 1000 * depth.reshape(3, 120, 4, 160, 4).mean(axis=(2, 4))
     np.testing.assert_allclose(small["depth"], averaged, atol=1.01)
+
+
+def convert_random_labels(folder, height, width):
+    """Convert two scenes, and return their classes at full size."""
+    images, depth, _ = blank_scenes(2, height, width)
+    labels = np.random.default_rng(0).choice([0, 5, 11, 21], depth.shape)
+    fetch_nyu.convert(write_official(folder, images, depth, labels))
+    return fetch_nyu.CLASS_OF_LABEL[labels]
+
+
+@pytest.mark.parametrize(
+    ("height", "width", "kept"),
+    [(480, 640, np.s_[::4]), (180, 240, np.arange(160) * 3 // 2), (120, 160, np.s_[:])],
+)
+def test_decoding_keeps_each_blocks_top_left_label(empty_data, tmp_path, height, width, kept):
+    classes = convert_random_labels(tmp_path, height, width)
+    index = np.arange(width)[kept]
+    np.testing.assert_array_equal(load_nyu()["labels"], classes[:, index[:120]][:, :, index])
+    np.testing.assert_array_equal(load_nyu(full_size=True)["labels"], classes)
+
+
+def test_smaller_rooms_keep_each_blocks_central_label(empty_data, tmp_path):
+    classes = convert_random_labels(tmp_path, 120, 160)
+    _, test = split_rooms(load_nyu(), 24, "test")
+    np.testing.assert_array_equal(test.labels, classes[:1, 2::5, 2::5])
 
 
 def test_conversion_holds_few_scenes_in_memory(empty_data, tmp_path):

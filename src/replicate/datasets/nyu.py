@@ -56,10 +56,18 @@ def _decode(paths: list[Path], size: tuple[int, int] | None) -> Arrays:
         images = np.empty((*shape, 3), np.uint8)
         depth, labels = np.empty(shape, np.uint16), np.empty(shape, np.uint8)
         for row, names in enumerate(table[COLUMNS].to_numpy()):
-            images[row], metric, labels[row] = resized_scene(*_read_scene(archive, *names), size)
-            depth[row] = metric.round()
+            scene = _read_scene(archive, *names)
+            images[row], metric, _ = resized_scene(*scene, size)
+            depth[row], labels[row] = metric.round(), _top_left_labels(scene[2], size)
     test = (table["split"] == "test").to_numpy()
     return {"images": images, "depth": depth, "labels": labels, "test": test}
+
+
+def _top_left_labels(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Each block's first label, not its central one: the published edition's copy has those."""
+    rows = np.arange(size[1]) * labels.shape[0] // size[1]
+    columns = np.arange(size[0]) * labels.shape[1] // size[0]
+    return labels[np.ix_(rows, columns)]
 
 
 def _read_scene(
