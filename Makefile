@@ -1,5 +1,5 @@
 PYTHON ?= python3
-DATA ?= mnist norb stl10 nyu
+DATA ?= mnist norb stl10 nyu ucf101
 # Inside the conda environment of environment.yml, use that and make no .venv.
 ifeq ($(notdir $(CONDA_PREFIX)),replicate-book)
 BIN := $(CONDA_PREFIX)/bin

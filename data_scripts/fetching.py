@@ -7,6 +7,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import pooch
 
@@ -14,11 +15,19 @@ from replicate.datasets.storage import file_digest, read_origins
 from replicate.folders import data_folder, replacing
 
 
+class Source(Protocol):
+    def obtain(self, extra_mirrors: Sequence[str]) -> dict[Path, str]:
+        """Bring official files into ``downloads``, and return each with its SHA-256."""
+
+
 @dataclass(frozen=True)
 class Download:
     name: str
     sha256: str
     mirrors: Sequence[str]  # folders, tried in order
+
+    def obtain(self, extra_mirrors: Sequence[str]) -> dict[Path, str]:
+        return {download(self, extra_mirrors): self.sha256}
 
 
 def download(file: Download, extra_mirrors: Sequence[str] = ()) -> Path:
@@ -32,19 +41,27 @@ def download(file: Download, extra_mirrors: Sequence[str] = ()) -> Path:
         try:
             return Path(pooch.retrieve(url, file.sha256, file.name, folder, downloader=downloader))
         except OSError as error:  # which covers every error of `requests`
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            failures.append(f"{mirror}: {status or error.strerror or type(error).__name__}")
+            failures.append(f"{mirror}: {in_brief(error)}")
         except ValueError:
             failures.append(f"{mirror}: wrong checksum")
-    raise ValueError(
-        f"could not fetch {file.name} ({'; '.join(failures)}): "
-        f"try --mirror URL, or put the file in {folder} yourself"
+    raise not_fetched(file.name, failures)
+
+
+def in_brief(error: BaseException) -> str:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return str(status or getattr(error, "strerror", None) or type(error).__name__)
+
+
+def not_fetched(name: str, failures: Sequence[str]) -> ValueError:
+    return ValueError(
+        f"could not fetch {name} ({'; '.join(failures)}): "
+        f"try --mirror URL, or put the file in {data_folder() / 'downloads'} yourself"
     )
 
 
-def record_origin(files: Sequence[str], sources: Sequence[Download]) -> None:
+def record_origin(files: Sequence[str], official: dict[Path, str]) -> None:
     """Note in ``origin.json`` that these files were made from the official release."""
-    made_from = {source.name: source.sha256 for source in sources}
+    made_from = {path.name: sha256 for path, sha256 in official.items()}
     entries = {f: {"sha256": file_digest(data_folder() / f), "from": made_from} for f in files}
     origin = {"format": 1, "files": read_origins() | entries}
     with replacing(data_folder() / "origin.json") as draft:
@@ -53,7 +70,7 @@ def record_origin(files: Sequence[str], sources: Sequence[Download]) -> None:
 
 def fetch(
     description: str | None,
-    sources: Sequence[Download],
+    sources: Sequence[Source],
     files: Sequence[str],
     convert: Callable[[list[Path]], None],
     load: Callable[[], object],
@@ -67,8 +84,11 @@ def fetch(
     try:
         if arguments.force or not all((data_folder() / file).is_file() for file in files):
             read_origins()  # fail before the download if it cannot be recorded
-            convert([download(source, arguments.mirror) for source in sources])
-            record_origin(files, sources)
+            official: dict[Path, str] = {}
+            for source in sources:
+                official |= source.obtain(arguments.mirror)
+            convert(list(official))
+            record_origin(files, official)
         load()
     except (ValueError, OSError) as error:
         print("error:", *str(error).split(), file=sys.stderr)

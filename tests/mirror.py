@@ -1,26 +1,44 @@
-"""A mirror on loopback. Under /good it serves its files; under other folders it misbehaves."""
+"""A mirror on loopback. Under /good it serves its files, or ranges of them. Under /forbidden,
+/cut and /wrong it misbehaves, and under /whole it ignores ranges.
+"""
 
 import hashlib
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 from fetching import Download
+
+BLOCK = 2**16
+
+
+def asked_span(header, size):
+    first, last = header.removeprefix("bytes=").split("-")
+    return range(size)[int(first) : int(last or size) + 1] if first else range(size)[-int(last) :]
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         _, behaviour, name = self.path.split("/")
-        content = self.server.files[name]
+        content = memoryview(self.server.files[name])
         if behaviour == "forbidden":
             self.send_error(403)
             return
-        self.send_response(200)
+        if "Range" in self.headers and behaviour != "whole":
+            span = asked_span(self.headers["Range"], len(content))
+            self.server.spans.append(span)
+            self.send_response(206)
+            self.send_header("Content-Range", f"bytes {span[0]}-{span[-1]}/{len(content)}")
+            content = content[span.start : span.stop]
+        else:
+            self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        bodies = {"good": content, "cut": content[: len(content) // 2], "wrong": content[::-1]}
-        self.wfile.write(bodies[behaviour])
+        body = {"cut": content[: len(content) // 2], "wrong": content[::-1]}.get(behaviour, content)
+        with suppress(ConnectionError):  # the client may hang up
+            for start in range(0, len(body), BLOCK):
+                self.server.sent += self.wfile.write(bytes(body[start : start + BLOCK]))
 
     def log_message(self, *arguments):
         pass
@@ -29,7 +47,7 @@ class Handler(BaseHTTPRequestHandler):
 class Mirror(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.files, self.requests = {}, []
+        self.files, self.requests, self.spans, self.sent = {}, [], [], 0
 
     def url(self, behaviour):
         return f"http://127.0.0.1:{self.server_port}/{behaviour}"

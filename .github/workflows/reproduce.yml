@@ -19,7 +19,7 @@ jobs:
           - {data: mnist norb, chapters: springs mnist shifts norb infonce your_data}
           - {data: stl10, chapters: stl10 negatives}
           - {data: stl10, chapters: which_views simclr}
-          - {data: mnist nyu, chapters: many_views}
+          - {data: mnist nyu ucf101, chapters: many_views}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

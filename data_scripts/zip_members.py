@@ -1,0 +1,77 @@
+"""Taking a few members from a large zip on a server, by HTTP range requests."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from zipfile import BadZipFile, ZipFile
+
+import requests
+import urllib3
+from fetching import Download, in_brief, not_fetched
+from remotezip import RangeNotSupported, RemoteIOError, RemoteZip, RemoteZipError
+from tqdm import tqdm
+
+from replicate.datasets.storage import file_digest
+from replicate.folders import data_folder, replacing
+
+UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that ranges count the zip's own bytes
+
+
+@dataclass(frozen=True)
+class Members:
+    """The archive's SHA-256 would need all of it. In its place are checked the archive's ``size``,
+    that it has all the ``names``, and each member's CRC-32 against the archive's own directory.
+    """
+
+    archive: Download
+    size: int
+    names: Sequence[str]  # without their folders
+
+    def obtain(self, extra_mirrors: Sequence[str]) -> dict[Path, str]:
+        """Use the whole archive if it is in ``downloads``, and else each mirror in turn."""
+        whole = data_folder() / "downloads" / self.archive.name
+        folder = whole.with_suffix("")
+        if not whole.exists():
+            self._download(folder, extra_mirrors)
+        elif file_digest(whole) == self.archive.sha256:
+            with ZipFile(whole) as archive:
+                self._extract(archive, folder)
+        else:
+            raise ValueError(f"{whole} has the wrong checksum: delete it and fetch again")
+        return {folder / name: file_digest(folder / name) for name in self.names}
+
+    def _download(self, folder: Path, extra_mirrors: Sequence[str]) -> None:
+        failures = []
+        for mirror in (*extra_mirrors, *self.archive.mirrors):
+            url = f"{mirror.rstrip('/')}/{self.archive.name}"
+            try:
+                with (
+                    requests.Session() as session,
+                    RemoteZip(url, session=session, headers=UNCOMPRESSED, timeout=60) as archive,
+                ):
+                    if archive.size() != self.size:
+                        raise ValueError(f"it has {archive.size():,} bytes, not {self.size:,}")
+                    self._extract(archive, folder)
+                return
+            except RangeNotSupported:
+                reason = "the server ignores range requests"
+            except RemoteIOError as error:  # which wraps an error of `requests`
+                reason = in_brief(error.__context__ or error)
+            except urllib3.exceptions.HTTPError:
+                reason = "the transfer broke off"
+            except (RemoteZipError, BadZipFile, EOFError, zlib.error, ValueError) as error:
+                reason = str(error) or "the archive is cut short"
+            failures.append(f"{mirror}: {reason}")
+        raise not_fetched(self.archive.name, failures)
+
+    def _extract(self, archive: ZipFile, folder: Path) -> None:
+        """A member that is in ``folder`` already, with the right CRC-32, is not read again."""
+        members = {PurePosixPath(member.filename).name: member for member in archive.infolist()}
+        if missing := [name for name in self.names if name not in members]:
+            raise ValueError(f"the archive lacks {missing[0]}")
+        for name in tqdm(self.names, self.archive.name, disable=None):
+            path = folder / name
+            if not path.is_file() or zlib.crc32(path.read_bytes()) != members[name].CRC:
+                with replacing(path) as draft:
+                    draft.write_bytes(archive.read(members[name]))  # which checks the CRC-32
