@@ -71,7 +71,7 @@ def evidence(run: Run, record_path: str | None) -> tuple[Record, dict[str, Any]]
     else:
         record, networks = read_record(published().record(run.chapter)), {}
         pattern = published().model(run.chapter, "*")
-        for path in pattern.parent.glob(pattern.name):
+        for path in pattern.parent.glob(pattern.name) if "network" in record.settings else ():
             network = networks[path.stem.split("-")[-1]] = named(
                 "network", record.settings["network"]
             )()
@@ -85,10 +85,10 @@ def evidence(run: Run, record_path: str | None) -> tuple[Record, dict[str, Any]]
 
 
 def model_file(chapter: str, name: str) -> Path:
-    """Where a trained map that comes with the book is, for ``replicate.load_model``."""
+    """Where a trained model that comes with the book is, for ``replicate.load_model``."""
     if not (path := published().model(chapter, name)).is_file():
         known = ", ".join(sorted(other.stem for other in path.parent.glob("*.safetensors")))
-        raise ValueError(f"the book has no map {chapter}-{name}: it has {known or 'none'}")
+        raise ValueError(f"the book has no model {chapter}-{name}: it has {known or 'none'}")
     return path
 
 

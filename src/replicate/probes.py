@@ -3,12 +3,24 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 __all__ = ["linear_probe"]
 
 INVERSE_PENALTIES = (1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
+
+
+def fit_probe(features: np.ndarray, labels: np.ndarray) -> Pipeline:
+    search = GridSearchCV(
+        LogisticRegression(max_iter=1000, tol=1e-3),
+        {"C": INVERSE_PENALTIES},
+        cv=StratifiedShuffleSplit(1, test_size=0.2, random_state=0),
+        error_score="raise",
+    )
+    with threadpool_limits(1, "blas"):  # NumPy's and SciPy's threads would wait on each other
+        return make_pipeline(StandardScaler(), search).fit(features, labels)
 
 
 def linear_probe(
@@ -19,13 +31,4 @@ def linear_probe(
     Each call chooses its own L2 penalty on a fifth of the training rows, and then fits on all
     of them. So no set of features gains from a penalty that happens to suit it.
     """
-    scale = StandardScaler().fit(train)
-    search = GridSearchCV(
-        LogisticRegression(max_iter=1000, tol=1e-3),
-        {"C": INVERSE_PENALTIES},
-        cv=StratifiedShuffleSplit(1, test_size=0.2, random_state=0),
-        error_score="raise",
-    )
-    with threadpool_limits(1, "blas"):  # NumPy's and SciPy's threads would wait on each other
-        search.fit(scale.transform(train), train_labels)
-    return float(search.score(scale.transform(test), test_labels))
+    return float(fit_probe(train, train_labels).score(test, test_labels))

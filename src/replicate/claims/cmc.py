@@ -5,6 +5,7 @@ from functools import partial
 from replicate.claims.criteria import Claim, Comparison, GuardedThreshold, Threshold
 
 claim = partial(Claim, seeds=3, kind="paper")
+FEW_BEAT_ONE = Comparison(("bank16_probe", "bank1_probe"))
 CLAIMS = [
     claim(
         "cmc.mi.bound",
@@ -19,7 +20,7 @@ CLAIMS = [
     claim(
         "cmc.mi.ratio",
         "infonce",
-        "The trained critic is the density ratio.",
+        "A trained dot-product critic is the density ratio.",
         "At 2, 4 and 6 nats, its scores against the true log ratio, both centred per anchor, have "
         "a correlation of at least 0.95 and a slope from 0.85 to 1.15.",
         Threshold(
@@ -50,16 +51,30 @@ CLAIMS = [
         "cmc.predictive",
         "stl10",
         "Contrasting the views gives better features than predicting one from the other.",
-        "The linear probe is better, with equal data, encoders and steps.",
-        Comparison(("probe", "predictive_probe")),
+        "The linear probe is better, with equal data, encoders and steps, when both arms cut their "
+        "two views from one crop.",
+        Comparison(("one_crop_probe", "predictive_probe")),
+        seeds=5,
         controls={"untrained": "untrained_probe"},
     ),
     claim(
         "cmc.negatives",
         "negatives",
         "More negatives give better features.",
-        "4,096 negatives from the bank give a better linear probe than 16.",
+        "4,096 negatives from the bank give a better linear probe than 16, each at its own tuned "
+        "temperature.",
         Comparison(("bank4096_probe", "bank16_probe")),
+        controls={"untrained": "untrained_probe"},
+    ),
+    claim(
+        "cmc.negatives.few",
+        "negatives",
+        "A few negatives give better features than one.",
+        "16 negatives from the bank give a better linear probe than 1, each at its own tuned "
+        "temperature.",
+        FEW_BEAT_ONE,
+        seeds=5,
+        kind="extension",
         controls={"untrained": "untrained_probe"},
     ),
     claim(
@@ -67,8 +82,9 @@ CLAIMS = [
         "negatives",
         "NCE is nearly as good as the sampled softmax.",
         "With a bank and the authors' frozen Z, NCE's probe is within 2 points of the sampled "
-        "softmax's.",
-        Threshold(("nce_gap", ">=", -0.02), ("nce_gap", "<=", 0.02)),
+        "softmax's, on condition that this probe can tell 16 negatives from 1.",
+        GuardedThreshold(("nce_gap", ">=", -0.02), ("nce_gap", "<=", 0.02), guard=FEW_BEAT_ONE),
+        seeds=5,
         controls={"untrained": "untrained_probe"},
     ),
     claim(
@@ -76,9 +92,10 @@ CLAIMS = [
         "many_views",
         "Information that more pairs of views share is kept better.",
         "With four synthetic views and a narrow embedding, how well a factor can be decoded has a "
-        "rank correlation of at least 0.7 with its count in the information diagram, under both "
-        "graphs.",
-        Threshold(("core_correlation", ">=", 0.7), ("full_correlation", ">=", 0.7)),
+        "higher rank correlation with its count in the information diagram than it has with "
+        "untrained encoders, under both graphs.",
+        Comparison(*((f"{g}_correlation", f"untrained_{g}_correlation") for g in ("core", "full"))),
+        seeds=5,
         kind="extension",
         controls={f"untrained, {g}": f"untrained_{g}_correlation" for g in ("core", "full")},
     ),
@@ -89,13 +106,16 @@ CLAIMS = [
         "On NYU, the patch loss chosen on validation data gives a higher mIoU from L than an "
         "untrained encoder.",
         Comparison(("core_L_miou", "untrained_L_miou")),
+        controls={"untrained": "untrained_L_miou"},
     ),
     claim(
         "cmc.views.more",
         "many_views",
         "More views give better features.",
-        "On NYU, four views give a higher mIoU from L than one: L against another crop of L.",
-        Comparison(("core_L_miou", "one_view_L_miou")),
+        "On NYU, four views give a higher mIoU from L than L with one other view, averaged over "
+        "ab, depth and normals.",
+        Comparison(("core_L_miou", "one_partner_L_miou")),
+        seeds=5,
         controls={"untrained": "untrained_L_miou"},
     ),
     claim(
@@ -110,18 +130,24 @@ CLAIMS = [
         "cmc.flow",
         "many_views",
         "Optical flow as a further view improves the features of frames.",
-        "On moving MNIST digits, a stand-in for UCF-101, adding flow to two frames gives a better "
-        "linear probe from the frame encoder.",
-        Comparison(("all_three_probe", "two_frames_probe")),
-        controls={"untrained": "still_probe"},
+        "On ten actions of UCF-101, adding flow to two frames gives a better linear probe from the "
+        "frame encoder.",
+        Comparison(("all_three_action_probe", "two_frames_action_probe")),
+        seeds=5,
+        controls={"untrained": "untrained_action_probe"},
     ),
     claim(
         "cmc.mi.colour",
         "which_views",
         "Colour splits that share less information give better features.",
-        "Over five or more splits, the probe's rank correlation with estimated information is "
-        "negative, on condition that every estimate is at least 1 nat under its ceiling.",
-        GuardedThreshold(("colour_correlation", "<", 0), guard=("colour_headroom", ">=", 1)),
+        "Over six or more splits, with each view whitened, the probe's gain over untrained "
+        "encoders has a negative rank correlation with estimated information, on condition that "
+        "every estimate is at least 1 nat under its ceiling.",
+        GuardedThreshold(
+            ("gain_correlation", "<", 0), ("splits", ">=", 6), guard=("colour_headroom", ">=", 1)
+        ),
+        seeds=5,
+        controls={"untrained": "untrained_colour_correlation"},
     ),
     claim(
         "cmc.mi.distance",
@@ -135,9 +161,11 @@ CLAIMS = [
     claim(
         "cmc.simclr",
         "simclr",
-        "CMC gives better features than SimCLR. Summaries say so; the published figures do not.",
-        "On STL-10, the linear probe is better, with equal parameters, steps and tuning effort.",
-        Comparison(("cmc_probe", "simclr_probe")),
+        "CMC learns better features than SimCLR. Summaries say so; the published figures do not.",
+        "On STL-10, its linear probe gains more over its own untrained encoders, with equal "
+        "features, steps and tuning effort.",
+        Comparison(("cmc_gain", "simclr_gain")),
+        seeds=5,
         kind="extension",
         controls={f"untrained {m}": f"untrained_{m.lower()}_probe" for m in ("CMC", "SimCLR")},
     ),
@@ -154,7 +182,7 @@ UNTESTED = [
         "cmc.ucf101",
         "On UCF-101, accuracy rises from 48.2% (random) to 55.3% with two frames, 57.1% with frame "
         "and flow, and 59.1% with all three.",
-        "UCF-101 is beyond a laptop. These are the paper's figures.",
+        "All of UCF-101 is beyond a laptop. These are the paper's figures.",
     ),
 ]
 CLAIMS += [claim(name, "", statement, reason, None) for name, statement, reason in UNTESTED]

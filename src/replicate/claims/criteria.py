@@ -50,18 +50,27 @@ class Threshold:
 
 
 class GuardedThreshold(Threshold):
-    """A threshold that is inconclusive unless the ``guard`` holds in every seed."""
+    """A threshold that is inconclusive unless its ``guard`` holds: a part in every seed, or a
+    comparison as a whole.
+    """
 
-    def __init__(self, *parts: tuple[str, str, float], guard: tuple[str, str, float]) -> None:
+    def __init__(
+        self, *parts: tuple[str, str, float], guard: "tuple[str, str, float] | Comparison"
+    ) -> None:
         super().__init__(*parts)
-        self.guard = Threshold(guard)
+        self.guard = Threshold(guard) if isinstance(guard, tuple) else guard
         self.names += self.guard.names
 
+    def is_guarded(self, measured: Measured) -> bool:
+        if isinstance(self.guard, Threshold):
+            return all(self.guard.passes(measured))
+        return self.guard.verdict(measured) == REPLICATED
+
     def verdict(self, measured: Measured) -> str:
-        return super().verdict(measured) if all(self.guard.passes(measured)) else INCONCLUSIVE
+        return super().verdict(measured) if self.is_guarded(measured) else INCONCLUSIVE
 
     def evidence(self, measured: Measured) -> str:
-        return f"{super().evidence(measured)}; the condition {self.guard.evidence(measured)}"
+        return f"{super().evidence(measured)}; the condition: {self.guard.evidence(measured)}"
 
 
 class Comparison:

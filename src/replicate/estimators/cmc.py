@@ -21,15 +21,15 @@ from replicate.estimators.fitting import (
     output_width,
     seed_from,
 )
-from replicate.estimators.networks import feature_network, heads
+from replicate.estimators.networks import feature_networks, heads
 from replicate.estimators.view_layout import ViewLayout, as_arrays, fit_layout
 from replicate.information import best_temperature, cosine_bound
 from replicate.losses.infonce import view_pairs
 from replicate.methods.cmc import Branches, Contrastive, Recipe, fit_views
-from replicate.models.encoders import Encoder
 from replicate.training import Schedule
 from replicate.training.batches import random_batches
 from replicate.training.loop import Trial
+from replicate.training.optimisers import Muon, adam
 
 BATCH = 128
 MOST_HELD_OUT = 1024
@@ -120,7 +120,7 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         batches = random_batches([view[kept] for view in stored], device, layout.cropped)
         del stored
         recipe = Recipe(
-            Schedule(int(steps) or 1, self.learning_rate),
+            Schedule(int(steps) or 1, self.learning_rate, 0, Muon if layout.read_side else adam),
             min(BATCH, len(kept)),
             self.temperature,
             self.graph,
@@ -129,8 +129,8 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
 
         def build() -> nn.Module:
-            encoders = deepcopy(self.encoders or default_encoders(layout))
-            return Contrastive(encoders, heads(widths), recipe, len(kept))
+            encoders = deepcopy(self.encoders or feature_networks(layout))
+            return Contrastive(encoders, heads(layout, widths), recipe, len(kept))
 
         def keep_best(step: int, model: Contrastive) -> None:
             """Rows get no crops, so a network can learn them by heart."""
@@ -152,7 +152,10 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, views: Any) -> np.ndarray:
         """The encoders' features side by side, as float32 ``(n, sum(feature_widths_))``."""
-        return torch.cat(self._outputs(views, "features", least=1), dim=1).numpy()
+        check_is_fitted(self, "branches_")
+        is_mirrored = self.layout_.read_side and self.layout_.is_cropped
+        method = "mirrored_features" if is_mirrored else "features"
+        return torch.cat(self._outputs(views, method, least=1), dim=1).numpy()
 
     def score(self, views: Any, y: Any = None) -> float:
         """A lower bound, in nats, on the information that two views share, averaged over pairs.
@@ -190,16 +193,11 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _feature_widths(self, layout: ViewLayout, examples: list[Tensor]) -> list[int]:
         if (encoders := self.encoders) is None:
             with torch.device("meta"):
-                return [encoder.width for encoder in default_encoders(layout)]
+                return [encoder.width for encoder in feature_networks(layout)]
         if not isinstance(encoders, Sequence | nn.ModuleList) or len(encoders) != len(examples):
             raise ValueError(f"encoders must be a list of {len(examples)} modules, one per view")
         pairs = enumerate(zip(encoders, examples, strict=True))
         return [output_width(f"encoder {view + 1}", *pair) for view, pair in pairs]
-
-
-def default_encoders(layout: ViewLayout) -> list[Encoder]:
-    inputs = layout.preparations * (2 if layout.lab else 1)
-    return [feature_network(*view) for view in zip(inputs, layout.channels, strict=True)]
 
 
 def default_steps(samples: int) -> int:

@@ -16,27 +16,28 @@ from safetensors.torch import save
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from replicate.estimators.cmc import CMC, default_encoders
+from replicate.estimators.cmc import CMC
 from replicate.estimators.drlim import DrLIM
-from replicate.estimators.networks import heads, map_network
+from replicate.estimators.networks import EMBEDDING, feature_networks, heads, map_network
 from replicate.estimators.readers.samples import InputForm
 from replicate.estimators.view_layout import ViewLayout
 from replicate.folders import replacing
 from replicate.methods.cmc import Branches
 
-FORMAT = 1
+FORMAT = 2
 KEY = "replicate"
 
 
 class Description(BaseModel):
     """All of a model but its weights."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
     method: Literal["DrLIM", "CMC"]
     settings: dict[str, Any]
     own_networks: bool
     layout: ViewLayout
     feature_widths: list[PositiveInt]
+    embedding: PositiveInt = EMBEDDING
     temperatures: list[PositiveFloat]
     loss_curve: list[float]
     n_features_in: PositiveInt | None
@@ -61,12 +62,13 @@ def save_model(model: DrLIM | CMC, path: str | PathLike[str]) -> None:
         network, widths, temperatures = model.branches_, model.feature_widths_, model.temperatures_
         layout = model.layout_
     description = Description(
-        format=1,
+        format=2 if layout.read_side else 1,  # the oldest that can hold it
         method="DrLIM" if isinstance(model, DrLIM) else "CMC",
         settings={name: np.asarray(value).tolist() for name, value in settings.items()},
         own_networks=own_networks,
         layout=layout,
         feature_widths=widths,
+        embedding=model.branches_.heads[0].width if isinstance(model, CMC) else EMBEDDING,
         temperatures=temperatures,
         loss_curve=model.loss_curve_,
         n_features_in=getattr(model, "n_features_in_", None),
@@ -99,7 +101,7 @@ def load_model(
     try:
         with torch.random.fork_rng(devices=[]):
             model = _rebuilt(description, weights, network)
-    except (RuntimeError, TypeError, ValueError) as error:
+    except (RuntimeError, TypeError, ValueError, IndexError) as error:
         raise ValueError(f"the weights in {path} do not fit its networks: {error}") from error
     model.loss_curve_, model._n_features_out = (
         description.loss_curve,
@@ -147,8 +149,10 @@ def _rebuilt(description: Description, weights: dict[str, Tensor], own: Any) -> 
             model = CMC(**description.settings, encoders=own)
             model.layout_, model.feature_widths_ = layout, widths
             model.temperatures_ = description.temperatures
-            encoders = deepcopy(own) or default_encoders(layout)
-            network = model.branches_ = Branches(encoders, heads(widths))
+            encoders = deepcopy(own) or feature_networks(layout, widths)
+            network = model.branches_ = Branches(
+                encoders, heads(layout, widths, description.embedding)
+            )
     network.load_state_dict(weights, assign=True)
     network.eval()
     return model

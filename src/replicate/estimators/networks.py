@@ -6,10 +6,19 @@ from collections.abc import Sequence
 from torch import nn
 
 from replicate.estimators.preparation import Preparation
-from replicate.models.encoders import Encoder, mlp, pooled, view_encoder
+from replicate.estimators.view_layout import ViewLayout
+from replicate.models.encoders import (
+    GRID,
+    Encoder,
+    lean_encoder,
+    mlp,
+    picture_head,
+    pooled,
+    view_encoder,
+)
 
 HIDDEN = 256
-VIEW_WIDTH = 24
+PICTURE_FEATURES = 768
 ROW_FEATURES = 128
 EMBEDDING = 64
 
@@ -30,13 +39,27 @@ def map_network(inputs: Preparation, outputs: int) -> nn.Module:
     return nn.Sequential(*start, *end)
 
 
-def feature_network(inputs: Preparation, channels: int) -> Encoder:
-    """CMC's, for one view: two layers for rows, or chapter 6's encoder for pictures."""
-    if inputs.size is not None:
-        return pooled(view_encoder(channels, VIEW_WIDTH))
-    first, second = nn.Linear(channels, ROW_FEATURES), nn.Linear(ROW_FEATURES, ROW_FEATURES)
-    return Encoder(first, nn.GELU(), second, nn.GELU(), width=ROW_FEATURES)
+def feature_networks(layout: ViewLayout, widths: Sequence[int] | None = None) -> list[Encoder]:
+    """CMC's: two layers for a view of rows, or chapter 6's encoder for pictures.
+
+    ``widths`` are the numbers of features, if a model file gives them.
+    """
+    convolutions = lean_encoder if layout.read_side else view_encoder  # format 2, or format 1
+
+    def network(view: int, channels: int) -> Encoder:
+        if layout.is_picture(view):
+            features = widths[view] if widths else PICTURE_FEATURES
+            return pooled(convolutions(channels, features // (8 * GRID**2)))
+        first, second = nn.Linear(channels, ROW_FEATURES), nn.Linear(ROW_FEATURES, ROW_FEATURES)
+        return Encoder(first, nn.GELU(), second, nn.GELU(), width=ROW_FEATURES)
+
+    return [network(*view) for view in enumerate(layout.channels)]
 
 
-def heads(widths: Sequence[int]) -> list[Encoder]:
-    return [mlp(width, HIDDEN, EMBEDDING) for width in widths]
+def heads(layout: ViewLayout, widths: Sequence[int], embedding: int = EMBEDDING) -> list[Encoder]:
+    return [
+        picture_head(width, embedding)
+        if layout.read_side and layout.is_picture(view)
+        else mlp(width, HIDDEN, embedding)
+        for view, width in enumerate(widths)
+    ]

@@ -22,6 +22,7 @@ class ViewLayout(BaseModel):
     preparations: list[Preparation]  # one for each array
     lab: bool  # whether the one array is RGB, to be split into L and ab
     side: PositiveInt | None  # of the square pictures that the encoders read; None: as they come
+    read_side: PositiveInt | None = None  # after training, for lean encoders; None: there are none
 
     @property
     def channels(self) -> list[int]:
@@ -30,6 +31,9 @@ class ViewLayout(BaseModel):
     @property
     def has_pictures(self) -> bool:
         return any(inputs.size for inputs in self.preparations)
+
+    def is_picture(self, view: int) -> bool:
+        return self.lab or self.preparations[view].size is not None
 
     def stored(self, arrays: list[np.ndarray]) -> list[Tensor]:
         """Each view of all the samples, before any crop."""
@@ -43,15 +47,18 @@ class ViewLayout(BaseModel):
         halved = ([view.half() for view in views] for views in parts)
         return [torch.cat(of_view) for of_view in zip(*halved, strict=True)]
 
+    @property
+    def is_cropped(self) -> bool:
+        """Only if all views are pictures: a row might describe the whole."""
+        return self.side is not None and all(inputs.size for inputs in self.preparations)
+
     def whole(self, stored: list[Tensor]) -> list[Tensor]:
-        return [
-            resized(v.float(), self.side) if self.side and v.ndim == 4 else v.float()
-            for v in stored
-        ]
+        side = self.read_side or self.side
+        return [resized(v.float(), side) if side and v.ndim == 4 else v.float() for v in stored]
 
     def cropped(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
-        """A crop and flip for each view, if all are pictures: a row might describe the whole."""
-        if self.side is None or any(view.ndim == 2 for view in stored):
+        """A crop and flip for each view."""
+        if self.side is None or not self.is_cropped:
             return self.whole(stored)
         return [random_crops(v.float(), self.side, SMALLEST_AREA, generator) for v in stored]
 
@@ -120,4 +127,9 @@ def fit_layout(arrays: list[np.ndarray], default_networks: bool) -> ViewLayout:
         rgb.centre, rgb.weight = [black] * 3, [1 / (rgb.largest - black)] * 3
         if all(np.array_equal(picture[..., 1:], picture[..., :2]) for picture in arrays[0]):
             raise ValueError("the pictures are all grey, so there is no colour view to contrast")
-    return ViewLayout(preparations=preparations, lab=len(arrays) == 1, side=side)
+    layout = ViewLayout(preparations=preparations, lab=len(arrays) == 1, side=side)
+    if (
+        default_networks and side
+    ):  # crops enlarge what they show, so whole pictures are enlarged too
+        layout.read_side = side * 3 // 2 if layout.is_cropped else side
+    return layout

@@ -1,42 +1,55 @@
 """Chapter 7: how many negatives, from where, and at what temperature."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Generator
 
 from replicate.datasets.photographs import Split
-from replicate.losses import cosine_scores
+from replicate.losses.bank import softmax_loss
+from replicate.losses.infonce import cosine_scores, unit_length
 from replicate.methods.cmc import Contrastive
 from replicate.metrics.costs import loss_costs
+from replicate.models.memory import MemoryBank
 from replicate.runs import photographs
 from replicate.runs.fixed import ending_in
-from replicate.runs.photographs import GPU, QUICK, Arm, arm_for, draw
+from replicate.runs.photographs import GPU, QUICK, Arm, arm_for, crop_embeddings, draw
 from replicate.runs.run import Measurements, Run
 from replicate.training.loop import Trial
 
-FEW, MANY = 16, 4096
+ONE, FEW, MANY = 1, 16, 4096
+TUNED_COUNTS = (ONE, 2, 4, FEW, 256)
+SCORED = 4000  # test images on which a bound is taken
 
 
 @dataclass(frozen=True)
 class Settings(photographs.PhotographSettings):
-    other_counts: tuple[PositiveInt, ...] = (64, 256, 1024)
-    other_temperatures: tuple[PositiveFloat, ...] = (0.05, 0.2, 0.5)
+    """``temperature`` is the softmax's with MANY negatives."""
+
+    tuned_temperatures: Annotated[tuple[PositiveFloat, ...], Field(min_length=5, max_length=5)] = (
+        *(0.2, 0.2, 0.2, 0.1, 0.1),
+    )
+    nce_temperature: PositiveFloat = 0.1
+    other_counts: tuple[PositiveInt, ...] = (2, 4, 256)
+    other_temperatures: tuple[PositiveFloat, ...] = (0.03, 0.5)
     costed_banks: tuple[PositiveInt, ...] = (5_000, 105_000)
+
+    def temperature_for(self, count: int) -> float:
+        """The one that was tuned for this number of negatives, or one between its neighbours'."""
+        counts, tuned = np.log([*TUNED_COUNTS, MANY]), [*self.tuned_temperatures, self.temperature]
+        return float(np.interp(np.log(count), counts, tuned))
 
 
 SETTINGS = {
     "quick": Settings(
-        **QUICK,
-        stored_size=24,
-        other_counts=(256,),
-        other_temperatures=(0.05,),
-        costed_banks=(5000,),
+        **QUICK, stored_size=24, other_counts=(4,), other_temperatures=(0.5,), costed_banks=(5000,)
     ),
-    "cpu": Settings(seeds=5, temperature=0.1),
-    "gpu": Settings(**GPU, other_counts=(64, 256, 1024, 16_384)),
+    "cpu": Settings(temperature=0.1),
+    "gpu": Settings(**GPU, other_counts=(2, 4, 256, 16_384)),
 }
 MINIATURE = {"batch": 16, "width": 4, "costed_banks": (100,)}
 THINNING = {"stl10": 13}
@@ -45,6 +58,7 @@ THINNING = {"stl10": 13}
 class Outcome(NamedTuple):
     probe: float
     losses: np.ndarray
+    bound: float  # nan without a draw from a bank
     total_probability: float  # NCE's p, summed over the bank; nan for a softmax
 
 
@@ -55,26 +69,43 @@ def total_probability(model: Contrastive) -> float:
     return float((scores.logsumexp(dim=1) - model.nce[0].log_z).exp().mean())
 
 
+def bound_reached(arm: Arm, model: Contrastive, images: np.ndarray, negatives: int) -> float:
+    """Chapter 5's bound, with training's temperature and this many fresh negatives an anchor."""
+    light, colour = crop_embeddings(arm, model, images)
+    fresh, generator = MemoryBank(*colour.shape), Generator().manual_seed(0)
+    fresh.entries = unit_length(colour)
+    rows = torch.arange(len(light))
+    scores = fresh.scores(light, rows, arm.recipe.temperature, negatives, generator)
+    return math.log(negatives + 1) - float(softmax_loss(scores))
+
+
 def train_and_probe(split: Split, arm: Arm, trial: Trial) -> Outcome:
-    model, losses, _ = arm.fit(split.pretraining, trial)
+    (model, losses, _), count = arm.fit(split.pretraining, trial), arm.recipe.negatives
+    bound = bound_reached(arm, model, split.test.images[:SCORED], count) if count else np.nan
     total = total_probability(model) if model.nce else np.nan
-    return Outcome(photographs.probe(arm, model, split, trial.device), losses, total)
+    return Outcome(photographs.probe(arm, model, split, trial.device), losses, bound, total)
+
+
+def bank_arm(s: Settings, count: int) -> Arm:
+    return arm_for(s, count, temperature=s.temperature_for(count))
+
+
+def nce_arm(s: Settings, z_momentum: float) -> Arm:
+    return arm_for(s, MANY, temperature=s.nce_temperature, z_momentum=z_momentum)
 
 
 def main_arms(s: Settings) -> dict[str, Arm]:
     """The arms that every seed trains."""
-    banks = {f"bank{count}": arm_for(s, negatives=count) for count in (MANY, FEW)}
-    return {"frozen_z": arm_for(s, negatives=MANY, z_momentum=1.0), **banks}
+    return {"frozen_z": nce_arm(s, 1.0)} | {f"bank{n}": bank_arm(s, n) for n in (MANY, FEW, ONE)}
 
 
 def other_arms(s: Settings) -> dict[str, Arm]:
     """The arms that decide no claim."""
-    temperatures = {f"tau{t:g}": replace(s, temperature=t) for t in s.other_temperatures}
     return {
-        "running_z": arm_for(s, negatives=MANY, z_momentum=0.99),
-        "full": arm_for(s, negatives=None),
-        **{name: arm_for(other, negatives=MANY) for name, other in temperatures.items()},
-        **{f"bank{count}": arm_for(s, negatives=count) for count in s.other_counts},
+        "running_z": nce_arm(s, 0.99),
+        "full": arm_for(s, None),
+        **{f"tau{t:g}": arm_for(s, MANY, temperature=t) for t in s.other_temperatures},
+        **{f"bank{count}": bank_arm(s, count) for count in s.other_counts},
         "in_batch": arm_for(s),
     }
 
@@ -85,29 +116,32 @@ def outcomes(run: Run[Settings], seed: int, arms: dict[str, Arm]) -> dict[str, O
 
 
 def costs(arm: Arm, bank_sizes: tuple[int, ...]) -> Measurements:
+    model = arm.cmc()
     light = torch.randn(arm.recipe.batch, 1, arm.views.size, arm.views.size)
-    return loss_costs(arm.encoders()[0], light, photographs.EMBEDDING, MANY, bank_sizes)
+    return loss_costs(model.encoders[0], light, model.heads[0].width, MANY, bank_sizes)
 
 
 def _measurements(results: dict[str, Outcome]) -> Measurements:
-    return {f"{name}_probe": outcome.probe for name, outcome in results.items()} | {
-        f"{name}_total": outcome.total_probability
-        for name, outcome in results.items()
-        if name.endswith("_z")
-    }
+    measured = {f"{name}_probe": outcome.probe for name, outcome in results.items()}
+    measured |= {f"{n}_bound": o.bound for n, o in results.items() if n.startswith("bank")}
+    totals = {f"{n}_total": o.total_probability for n, o in results.items() if n.endswith("_z")}
+    return measured | totals
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
     measured = _measurements(outcomes(run, seed, main_arms(run.settings)))
-    return measured | {"nce_gap": measured["frozen_z_probe"] - measured[f"bank{MANY}_probe"]}
+    split, arm = draw(run), arm_for(run.settings)
+    calls = {each: (split, arm, run.trial(each)) for each in range(run.settings.seeds)}
+    return measured | {
+        "nce_gap": measured["frozen_z_probe"] - measured[f"bank{MANY}_probe"],
+        "untrained_probe": run.each(photographs.probe_untrained, calls)[seed],
+    }
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    s, arm = run.settings, arm_for(run.settings)
-    measured = _measurements(outcomes(run, seed, other_arms(s)))
-    untrained = run.once(photographs.probe_untrained, draw(run), arm, run.trial(seed))
-    return measured | {"untrained_probe": untrained} | run.once(costs, arm, s.costed_banks)
+    measured = _measurements(outcomes(run, seed, other_arms(run.settings)))
+    return measured | run.once(costs, arm_for(run.settings), run.settings.costed_banks)
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
-    return ending_in(measured, "_total") | photographs.signed_scores(run)
+    return ending_in(measured, "_total", "_bound") | photographs.signed_scores(run)

@@ -1,17 +1,19 @@
-"""Chapter 11: CMC beside SimCLR on STL-10, with equal parameters, batches and steps."""
+"""Chapter 11: CMC beside SimCLR on STL-10, with equal features, batches and steps."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
+from replicate.datasets.clips import Clips, split_clips
 from replicate.datasets.photographs import Split
 from replicate.methods.rivals import SimCLR
-from replicate.models.encoders import mlp
+from replicate.models.encoders import picture_head
 from replicate.runs import photographs
+from replicate.runs.clips import named_actions
 from replicate.runs.photographs import GPU, QUICK, Arm, arm_for, draw
 from replicate.runs.run import Measurements, Run
 from replicate.training.loop import Trial
@@ -22,67 +24,67 @@ from replicate.views.photographs import ChangedCopies
 class Settings(photographs.PhotographSettings):
     """``width``, ``peak_rate`` and ``temperature`` are CMC's."""
 
-    width: PositiveInt = 17  # SimCLR's is then 24, and the parameters match within 1%
-    steps: PositiveInt = 1500
-    peak_rate: PositiveFloat = 5e-3
-    simclr_rate: PositiveFloat = 5e-3
+    clip_dataset: str = "ucf101"  # probed, and never trained on
+    steps: PositiveInt = 600
+    simclr_rate: PositiveFloat = 4e-3
     simclr_temperature: PositiveFloat = 0.2
     distortion: NonNegativeFloat = 0.5  # what SimCLR's authors use for pictures of 32 pixels
 
 
 SETTINGS = {
-    "quick": replace(Settings(**QUICK), width=5),
+    "quick": Settings(**QUICK, stored_size=24),
     "cpu": Settings(),
     "gpu": Settings(**GPU, simclr_rate=1e-3),
 }
-MINIATURE = {"batch": 16, "width": 5}
+MINIATURE = {"batch": 16, "width": 4}
 THINNING = {"stl10": 13}
 
 
 def simclr_arm(s: Settings) -> Arm:
-    """One encoder as large as CMC's two together: parameters grow with the width's square."""
-    own = replace(s, peak_rate=s.simclr_rate, temperature=s.simclr_temperature)
-    arm = arm_for(replace(own, width=round(math.sqrt(2) * s.width)))
-    return replace(arm, views=ChangedCopies(s.size, s.smallest_area, s.distortion))
+    """One encoder as wide as CMC's two together, so that the probe reads as many features."""
+    arm = arm_for(replace(s, peak_rate=s.simclr_rate, temperature=s.simclr_temperature))
+    views = ChangedCopies(s.size, s.smallest_area, s.distortion)
+    return replace(arm, views=views, widths=(sum(s.widths),))
 
 
-def simclr_model(arm: Arm, cmc: Arm) -> SimCLR:
-    """Its head has as many parameters as CMC's two."""
-    embedding = photographs.EMBEDDING
-    with torch.device("meta"):  # draws no random numbers
-        weights = photographs.HIDDEN * sum(each.width + embedding for each in cmc.encoders())
+def simclr_model(arm: Arm) -> SimCLR:
     (encoder,) = arm.encoders()
-    head = mlp(encoder.width, round(weights / (encoder.width + embedding)), embedding)
-    return SimCLR(encoder, head, arm.recipe.temperature)
+    return SimCLR(encoder, picture_head(encoder.width), arm.recipe.temperature)
 
 
-def train_and_probe(split: Split, arm: Arm, build: Any, trial: Trial) -> float:
-    model = arm.fit(split.pretraining, trial, build).network
-    return photographs.probe(arm, model, split, trial.device)
+def train_and_probe(
+    split: Split, clips: tuple[Clips, Clips], arm: Arm, trained: bool, trial: Trial
+) -> tuple[float, float]:
+    """The probe on the photographs, and on the frames of the clips."""
+    build = partial(simclr_model, arm) if isinstance(arm.views, ChangedCopies) else None
+    model: Any = arm.untrained(split.train.images, trial.seed)
+    model = arm.fit(split.pretraining, trial, build).network if trained else model
+    hits = named_actions(clips, lambda frames: torch.tensor(arm.features(model, frames.numpy())))
+    return photographs.probe(arm, model, split, trial.device), float(hits.mean())
 
 
-def probes(run: Run[Settings]) -> dict[tuple[str, int], float]:
+def probes(run: Run[Settings]) -> dict[tuple[str, int], tuple[float, float]]:
     """Every arm and seed at once, the slowest first, which keeps all cores busy."""
-    s, split, calls = run.settings, draw(run), {}
-    cmc, simclr = arm_for(s), simclr_arm(s)
-    arms = {"simclr": simclr, "crops_only": simclr_arm(replace(s, distortion=0)), "cmc": cmc}
-    for name, arm in arms.items():
-        build = None if name == "cmc" else partial(simclr_model, arm, cmc)
-        for seed in range(1 if name == "crops_only" else s.seeds):
-            calls[name, seed] = (split, arm, build, run.trial(seed))
+    s = run.settings
+    data = draw(run), run.once(split_clips, run.data[s.clip_dataset], s.stored_size, s.held_out)
+    calls = {("crops_only", 0): (*data, simclr_arm(replace(s, distortion=0)), True, run.trial(0))}
+    arms = {"simclr": simclr_arm(s), "cmc": arm_for(s)}
+    for prefix, name, seed in product(("", "untrained_"), arms, range(s.seeds)):
+        calls[prefix + name, seed] = (*data, arms[name], not prefix, run.trial(seed))
     return run.each(train_and_probe, calls)
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    scores = probes(run)
-    return {"cmc_probe": scores["cmc", seed], "simclr_probe": scores["simclr", seed]}
+    scores, measured = probes(run), {}
+    for name, (place, data) in product(("cmc", "simclr"), enumerate(("", "action_"))):
+        after, before = scores[name, seed][place], scores[f"untrained_{name}", seed][place]
+        measured |= {f"{name}_{data}probe": after, f"untrained_{name}_{data}probe": before}
+        measured[f"{name}_{data}gain"] = after - before
+    return measured
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    arms = {"simclr": simclr_arm(run.settings), "cmc": arm_for(run.settings)}
-    calls = {f"untrained_{n}_probe": (draw(run), arm, run.trial(seed)) for n, arm in arms.items()}
-    untrained = run.each(photographs.probe_untrained, calls)
-    return {"crops_only_probe": probes(run)["crops_only", seed]} | untrained
+    return {"crops_only_probe": probes(run)["crops_only", seed][0]}
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:

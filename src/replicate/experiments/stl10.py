@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
-from torch import Generator, nn
+from torch import nn
 
 from replicate.datasets.photographs import Split
 from replicate.information import Bound, estimate_bound
@@ -17,42 +18,58 @@ from replicate.methods.rivals import Predictive, Supervised
 from replicate.probes import linear_probe
 from replicate.runs import photographs
 from replicate.runs.fixed import ending_in
-from replicate.runs.photographs import GPU, Arm, arm_for, draw
+from replicate.runs.photographs import GPU, Arm, arm_for, crop_embeddings, draw
 from replicate.runs.run import Measurements, Run
 from replicate.training.loop import Fit, Trial
+from replicate.views import lab_views, resized
 
 CANDIDATES = 256
 
 
 @dataclass(frozen=True)
 class Settings(photographs.PhotographSettings):
-    seeds: PositiveInt = 3
+    stored_size: PositiveInt = 64
     width: PositiveInt = 24
     steps: PositiveInt = 2400
+    short_steps: PositiveInt = 600  # of both sides of each comparison, and of the reader's own loop
     negatives: NonNegativeInt = 0  # from a memory bank; 0 takes the rest of the batch
-    predictive_rate: PositiveFloat = 2e-3
+    one_crop_rate: PositiveFloat = 4e-3
+    predictive_rate: PositiveFloat = 4e-3
+    supervised_rate: PositiveFloat = 4e-3
     regression: Literal["l1", "l2"] = "l2"
 
 
+RATES = dict.fromkeys(("one_crop_rate", "predictive_rate", "supervised_rate"), GPU["peak_rate"])
 SETTINGS = {
-    "quick": Settings(seeds=1, stored_size=24, size=16, width=8, steps=120, batch=64),
+    "quick": Settings(
+        seeds=1, stored_size=24, size=16, width=8, steps=120, short_steps=40, batch=64
+    ),
     "cpu": Settings(),
-    "gpu": Settings(**GPU, negatives=16_384, predictive_rate=1e-3),  # as in the authors' code
+    "gpu": Settings(**GPU, **RATES, short_steps=10_000, negatives=16_384),  # the authors' number
 }
-MINIATURE = {"batch": 16, "width": 8}
+MINIATURE = {"batch": 16, "width": 8, "stored_size": 32}
 THINNING = {"stl10": 13}
+SEEDED = ("contrastive", "predictive", "one_crop", "separate_crops")  # the slowest first
 
 
 def arms(s: Settings) -> dict[str, Arm]:
-    """CMC crops each view by itself. Its rivals need both views of one crop."""
-    cmc, rival = arm_for(s, negatives=s.negatives), arm_for(s)
-    rival = replace(rival, views=replace(rival.views, one_crop=True))
-    recipe = arm_for(replace(s, peak_rate=s.predictive_rate)).recipe
-    return {"contrastive": cmc, "predictive": replace(rival, recipe=recipe), "supervised": rival}
+    """The long training crops each view by itself. Prediction needs both views of one crop."""
+
+    def short(rate: float, one_crop: bool = True) -> Arm:
+        arm = arm_for(replace(s, steps=s.short_steps, peak_rate=rate), s.negatives)
+        return replace(arm, views=replace(arm.views, one_crop=one_crop))
+
+    return {
+        "contrastive": arm_for(s, s.negatives),
+        "separate_crops": short(s.peak_rate, one_crop=False),
+        "one_crop": short(s.one_crop_rate),
+        "predictive": short(s.predictive_rate),
+        "supervised": short(s.supervised_rate),
+    }
 
 
 def snapshot_steps(arm: Arm) -> set[int]:
-    return {max(1, arm.recipe.schedule.steps // part) for part in (32, 8, 4, 2)}
+    return {max(1, arm.recipe.schedule.steps // part) for part in (32, 8, 2)}
 
 
 def fit_arm(images: np.ndarray, arm: Arm, objective: str, target: Any, trial: Trial) -> Fit:
@@ -65,39 +82,36 @@ def fit_arm(images: np.ndarray, arm: Arm, objective: str, target: Any, trial: Tr
     return arm.fit(images, trial, build, snapshot_steps=snapshot_steps(arm))
 
 
-def train_rivals(run: Run[Settings], seed: int) -> dict[str, Fit]:
-    """The two objectives that need no labels."""
-    images, arm = draw(run).pretraining, arms(run.settings)
-    targets = {"contrastive": None, "predictive": run.settings.regression}
-    calls = {o: (images, arm[o], o, target, run.trial(seed)) for o, target in targets.items()}
-    return run.each(fit_arm, calls)
+def trainings(run: Run[Settings]) -> dict[tuple[str, int], Fit]:
+    """Every arm and seed at once, which keeps all cores busy."""
+    s, split, arm, calls = run.settings, draw(run), arms(run.settings), {}
+    for name, seed in product(SEEDED, range(s.seeds)):
+        objective = (name, s.regression) if name == "predictive" else ("contrastive", None)
+        calls[name, seed] = (split.pretraining, arm[name], *objective, run.trial(seed))
+    labelled = (split.train.images, arm["supervised"], "supervised", split.train.labels)
+    return run.each(fit_arm, calls | {("supervised", 0): (*labelled, run.trial(0))})
 
 
-def probe_pixels(split: Split, arm: Arm) -> float:
+def trained_cmc(run: Run[Settings]) -> tuple[nn.Module, list[float]]:
+    """The model that comes with the book, and its losses."""
+    fit = trainings(run)["contrastive", 0]
+    return fit.network, fit.losses.tolist()
+
+
+def probe_pixels(split: Split, size: int) -> float:
     train, test = (
-        torch.cat(arm.views.whole(torch.as_tensor(part.images)), dim=1).flatten(1).numpy()
+        torch.cat(lab_views(resized(torch.as_tensor(part.images), size)), dim=1).flatten(1).numpy()
         for part in (split.train, split.test)
     )
     return linear_probe(train, split.train.labels, test, split.test.labels)
 
 
-@torch.no_grad()
 def bound_on(arm: Arm, model: Contrastive, images: np.ndarray) -> Bound:
     """log(k + 1) - L from L to ab, on crops like those of training."""
-    candidates, generator = min(CANDIDATES, len(images) // 2), Generator().manual_seed(0)
-    batches = zip(*(v.float().split(candidates) for v in arm.views.stored(images)), strict=True)
-    pairs = (model(arm.views.drawn(b, generator)) for b in batches if len(b[0]) == candidates)
-    return estimate_bound(cosine_scores(z[0], z[1], arm.recipe.temperature) for z in pairs)
-
-
-@torch.no_grad()
-def colour_matches(
-    arm: Arm, model: Contrastive, images: np.ndarray, queries: int, count: int
-) -> np.ndarray:
-    """For the L of each of the first images, the rows whose ab the critic scores highest."""
-    z = [model(arm.views.whole(batch)) for batch in torch.as_tensor(images).split(128)]
-    light, colour = (torch.cat(parts) for parts in zip(*z, strict=True))
-    return cosine_scores(light[:queries], colour, 1).topk(count).indices.numpy()
+    count, z = min(CANDIDATES, len(images) // 2), crop_embeddings(arm, model, images)
+    batches = zip(*(of_view.split(count) for of_view in z), strict=True)
+    tau = arm.recipe.temperature
+    return estimate_bound(cosine_scores(a, b, tau) for a, b in batches if len(a) == count)
 
 
 def probes(run: Run[Settings], models: dict[str, nn.Module]) -> Measurements:
@@ -121,27 +135,22 @@ def bounds(run: Run[Settings], model: Contrastive) -> Measurements:
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    fits = train_rivals(run, seed)
-    models = {
-        "probe": fits["contrastive"].network,
-        "predictive_probe": fits["predictive"].network,
-        "untrained_probe": run.once(
-            Arm.untrained, arm_for(run.settings), draw(run).train.images, seed
-        ),
-    }
+    fits, arm = trainings(run), arm_for(run.settings)
+    models = {f"{name}_probe": fits[name, seed].network for name in SEEDED[1:]}
+    models["probe"] = fits["contrastive", seed].network
+    models["untrained_probe"] = run.once(Arm.untrained, arm, draw(run).train.images, seed)
     measured = probes(run, models) | bounds(run, models["probe"])
     return measured | {"probe_gain": measured["probe"] - measured["untrained_probe"]}
 
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
-    split, arm = draw(run), arms(run.settings)["supervised"]
-    train, snapshots = split.train, train_rivals(run, seed)["contrastive"].snapshots
-    supervised = run.once(fit_arm, train.images, arm, "supervised", train.labels, run.trial(seed))
+    fits = trainings(run)
+    snapshots = fits["contrastive", seed].snapshots
     models = {f"step{step}_probe": model for step, model in snapshots.items()}
-    measured = probes(run, models | {"supervised_probe": supervised.network})
+    measured = probes(run, models | {"supervised_probe": fits["supervised", seed].network})
     for step, model in snapshots.items():
         measured |= {f"step{step}_{name}": value for name, value in bounds(run, model).items()}
-    return measured | {"pixel_probe": run.once(probe_pixels, split, arm)}
+    return measured | {"pixel_probe": run.once(probe_pixels, draw(run), run.settings.size)}
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:

@@ -39,6 +39,11 @@ class Branches(nn.Module):
     def features(self, views: Sequence[Tensor]) -> list[Tensor]:
         return [encoder(view) for encoder, view in zip(self.encoders, views, strict=True)]
 
+    def mirrored_features(self, views: Sequence[Tensor]) -> list[Tensor]:
+        """The mean of the features of pictures and of their mirror images, which is steadier."""
+        both = zip(self.features(views), self.features([v.flip(3) for v in views]), strict=True)
+        return [(plain + mirrored) / 2 for plain, mirrored in both]
+
     def forward(self, views: Sequence[Tensor]) -> list[Tensor]:
         """Each view's embeddings, shape (n, d)."""
         return [head(f) for head, f in zip(self.heads, self.features(views), strict=True)]

@@ -25,7 +25,10 @@ def untrained(
     """The encoders that training starts from, with batch normalisation fitted to the samples."""
     torch.manual_seed(seed)
     model, generator = Branches(encoders()), Generator().manual_seed(seed)
-    for _ in range(40):
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            layer.momentum = None  # a plain mean over the batches
+    for _ in range(8):
         read(model, samples[torch.randperm(len(samples), generator=generator)[:batch]])
     return model.eval()
 

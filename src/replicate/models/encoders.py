@@ -47,9 +47,28 @@ def view_encoder(channels: int, width: int) -> Encoder:
     return Convolutions(*layers, width=outputs)
 
 
+def lean_encoder(channels: int, width: int) -> Encoder:
+    """Three convolutions, with the shapes of ``view_encoder``. Pooling first leaves less to do."""
+    first = nn.Conv2d(channels, width, 4, stride=2, padding=1, bias=False)
+    second = nn.Conv2d(width, 3 * width, 3, padding=1, bias=False)
+    third = nn.Conv2d(3 * width, 8 * width, 3, padding=1, bias=False)
+    return Convolutions(
+        *(first, nn.MaxPool2d(2), nn.BatchNorm2d(width), nn.ReLU(inplace=True)),
+        *(second, nn.MaxPool2d(2), nn.BatchNorm2d(3 * width), nn.ReLU(inplace=True)),
+        *(third, nn.BatchNorm2d(8 * width), nn.ReLU(inplace=True)),
+        width=8 * width,
+    )
+
+
 def pooled(maps: Encoder) -> Encoder:
     """From an encoder of maps to one of the features that heads and probes read."""
     return Encoder(maps, GridPool(), nn.Flatten(), width=maps.width * GRID**2)
+
+
+def picture_head(features: int, embedding: int = 128) -> Encoder:
+    """From ``pooled`` features to an embedding, by way of each map's mean over the grid."""
+    hidden = nn.Linear(features // GRID**2, 256, bias=False), nn.BatchNorm1d(256), nn.ReLU()
+    return Encoder(nn.AvgPool1d(GRID**2), *hidden, nn.Linear(256, embedding), width=embedding)
 
 
 def view_decoder(maps: int, channels: int) -> Encoder:
@@ -58,8 +77,8 @@ def view_decoder(maps: int, channels: int) -> Encoder:
     for inputs, outputs in pairwise((maps, maps // 4 or 1, maps // 8 or 1)):
         doubling = nn.ConvTranspose2d(inputs, outputs, 2, stride=2, bias=False)
         layers += [doubling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
-    layers += [nn.Conv2d(outputs, 4 * channels, 3, padding=1), nn.PixelShuffle(2)]
-    return Convolutions(*layers, width=channels)
+    layers += [nn.Conv2d(outputs, 4 * channels, 3, padding=1, bias=False), nn.PixelShuffle(2)]
+    return Convolutions(*layers, nn.BatchNorm2d(channels), width=channels)
 
 
 class PatchHead(nn.Module):

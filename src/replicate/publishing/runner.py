@@ -17,7 +17,7 @@ from nbclient.exceptions import DeadKernelError
 from replicate.folders import own_book, replacing
 from replicate.progress import in_worker
 from replicate.publishing.imports import library_names, read_notebook
-from replicate.publishing.trained import export_maps
+from replicate.publishing.trained import export_models
 from replicate.records import read_record
 from replicate.runs.conduct import open_run
 from replicate.runs.shortage import is_shortage, shortage_advice
@@ -68,7 +68,7 @@ def run_chapters(
         print(f"{chapter}: done in {seconds:.0f} s", flush=True)
     if publish:
         for chapter in () if keep_record else chapters:
-            export_maps(chapter, profile, device, published())
+            export_models(chapter, profile, device, published())
         copy_chapters(chapters, outputs, published())
         export_cover(chapters, published())
     return published() if publish else outputs

@@ -1,19 +1,21 @@
 """What the chapters on photographs share: their settings, and an arm to train and probe."""
 
+import math
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Generator, Tensor
 
 from replicate.datasets.photographs import Split, split_images
 from replicate.methods.cmc import Branches, Contrastive, Recipe, fit_views
 from replicate.methods.rivals import untrained
-from replicate.models.encoders import Encoder, mlp, pooled
+from replicate.models.encoders import Encoder, picture_head, pooled
 from replicate.probes import linear_probe
 from replicate.runs.fixed import fixed_probe, summary
 from replicate.runs.run import Measurements, Run
@@ -22,25 +24,29 @@ from replicate.training.batches import random_batches
 from replicate.training.loop import Fit, Trial
 from replicate.views.photographs import ColourViews
 
-HIDDEN, EMBEDDING = 512, 128  # of a head
-
 
 @dataclass(frozen=True)
 class PhotographSettings(TrainingSettings):
     """By default a small set-up, with which a chapter can train many arms."""
 
-    seeds: PositiveInt = 4
+    optimiser: str = "muon"
     dataset: str = "stl10"
-    encoder: str = "four_layers"
-    stored_size: PositiveInt = 48  # crops are cut from images of this size
+    encoder: str = "lean"
+    stored_size: PositiveInt = 48  # crops are cut from images of this size, and probes read them
     size: PositiveInt = 32
     width: PositiveInt = 16
+    second_share: PositiveFloat = 0.5  # the second view's encoder has this share of the width
     smallest_area: PositiveFloat = 0.2
-    steps: PositiveInt = 600
+    steps: PositiveInt = 400
     batch: PositiveInt = 128
-    peak_rate: PositiveFloat = 2e-3
+    peak_rate: PositiveFloat = 4e-3
     weight_decay: NonNegativeFloat = 0.0
-    temperature: PositiveFloat = 0.2
+    temperature: PositiveFloat = 0.15
+    shared_negatives: bool = False  # a batch shares any draw from a bank that is larger than itself
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return self.width, math.ceil(self.second_share * self.width)
 
 
 QUICK: dict[str, Any] = {"seeds": 1, "size": 16, "width": 4, "steps": 20, "batch": 32}
@@ -53,22 +59,24 @@ GPU: dict[str, Any] = {  # 240 passes over 105,000 images
     "peak_rate": 1e-3,
     "weight_decay": 1e-6,
     "temperature": 0.1,
+    "shared_negatives": True,
 }
 
 
 @dataclass(frozen=True)
 class Arm:
     views: Any  # one of the sets in views/photographs.py
-    encoder: Callable[[int], Encoder]  # of maps, from a view's channels
+    encoder: Callable[..., Encoder]  # of maps, from a view's channels and a width
+    widths: tuple[int, ...]
     recipe: Recipe
 
     def encoders(self) -> list[Encoder]:
-        return [pooled(self.encoder(channels)) for channels in self.views.channels]
+        shapes = zip(self.views.channels, self.widths, strict=True)
+        return [pooled(self.encoder(channels, width=width)) for channels, width in shapes]
 
     def cmc(self, samples: int = 0, kind: type[Contrastive] = Contrastive) -> Contrastive:
         encoders = self.encoders()
-        heads = [mlp(encoder.width, HIDDEN, EMBEDDING) for encoder in encoders]
-        return kind(encoders, heads, self.recipe, samples)
+        return kind(encoders, [picture_head(e.width) for e in encoders], self.recipe, samples)
 
     def fit(self, images: np.ndarray, trial: Trial, build: Any = None, **options: Any) -> Fit:
         """Train CMC, or the rival that ``build`` makes, on images (n, 3, h, h) of bytes."""
@@ -93,15 +101,25 @@ def draw(run: Run[Any]) -> Split:
     return run.once(split_images, run.data[s.dataset], s.stored_size, s.held_out)
 
 
-def arm_for(s: PhotographSettings, **choices: Any) -> Arm:
+def arm_for(s: PhotographSettings, negatives: int | None = 0, **choices: Any) -> Arm:
     """CMC on L and ab. The ``choices`` are further fields of its recipe."""
-    if s.size % 16:
-        raise ValueError(f"size must be a multiple of 16, got {s.size}")
-    encoder = partial(named("encoder", s.encoder), width=s.width)
-    recipe = Recipe(
-        s.schedule(s.steps, s.peak_rate, s.weight_decay), s.batch, s.temperature, **choices
-    )
-    return Arm(ColourViews(s.size, s.smallest_area), encoder, recipe)
+    if s.size % 16 or s.stored_size < 16:
+        sizes = f"{s.size} and {s.stored_size}"
+        raise ValueError(f"size must be a multiple of 16, and stored_size 16 or more, got {sizes}")
+    shared = s.shared_negatives and (negatives or 0) > s.batch
+    schedule = s.schedule(s.steps, s.peak_rate, s.weight_decay)
+    recipe = Recipe(schedule, s.batch, s.temperature, negatives=negatives, shared_negatives=shared)
+    views = ColourViews(s.size, s.smallest_area)
+    return Arm(views, named("encoder", s.encoder), s.widths, replace(recipe, **choices))
+
+
+@torch.no_grad()
+def crop_embeddings(arm: Arm, model: Branches, images: np.ndarray) -> list[Tensor]:
+    """Each view's embeddings of the images, with the views drawn as in training."""
+    generator = Generator().manual_seed(0)
+    parts = zip(*(view.split(125) for view in arm.views.stored(images)), strict=True)
+    z = [model(arm.views.drawn([view.float() for view in part], generator)) for part in parts]
+    return [torch.cat(of_view) for of_view in zip(*z, strict=True)]
 
 
 def probe(arm: Arm, model: Branches, split: Split, device: torch.device | str) -> float:

@@ -11,9 +11,9 @@ from pydantic import ConfigDict, PositiveInt, TypeAdapter, ValidationError
 from replicate import datasets
 from replicate.datasets.storage import HeldOut
 from replicate.models import mnist_network, norb_network
-from replicate.models.encoders import view_encoder
+from replicate.models.encoders import lean_encoder, view_encoder
 from replicate.training import Schedule
-from replicate.training.optimisers import adam, sgd
+from replicate.training.optimisers import Muon, adam, sgd
 
 
 def _by_profile(stand_in: Any, real: Any, **on_gpu: bool) -> Callable[[str], datasets.Dataset]:
@@ -27,10 +27,11 @@ CHOICES: dict[str, dict[str, Callable[..., Any]]] = {
         "norb": _by_profile(datasets.norb_stand_in, datasets.load_norb),
         "nyu": _by_profile(datasets.nyu_stand_in, datasets.load_nyu, full_size=True),
         "stl10": _by_profile(datasets.stl10_stand_in, datasets.load_stl10, unlabelled=True),
+        "ucf101": _by_profile(datasets.mnist_stand_in, datasets.load_ucf101),  # digits get filmed
     },
     "network": {"mnist": mnist_network, "norb": norb_network},
-    "encoder": {"four_layers": view_encoder},
-    "optimiser": {"adam": adam, "sgd": sgd},
+    "encoder": {"lean": lean_encoder, "four_layers": view_encoder},
+    "optimiser": {"adam": adam, "muon": Muon, "sgd": sgd},
 }
 
 

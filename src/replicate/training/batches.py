@@ -9,6 +9,13 @@ from torch import Generator, Tensor
 Batches = Callable[[int, Generator], tuple[Sequence[Tensor], Tensor | None]]
 
 
+def random_rows(samples: int, size: int, generator: Generator) -> Tensor:
+    """Every batch is full and has no sample twice, which would be its own negative."""
+    if not 2 <= size <= samples:
+        raise ValueError(f"need a batch from 2 to {samples}, got {size}")
+    return torch.randperm(samples, generator=generator, device=generator.device)[:size]
+
+
 def random_batches(
     stored: Sequence[Tensor],
     device: torch.device | str,
@@ -18,10 +25,7 @@ def random_batches(
     on_device, samples = [view.to(device) for view in stored], len(stored[0])
 
     def draw(size: int, generator: Generator) -> tuple[list[Tensor], Tensor]:
-        if not 2 <= size <= samples:
-            raise ValueError(f"need a batch from 2 to {samples}, got {size}")
-        # Every batch is full and has no sample twice, which would be its own negative.
-        rows = torch.randperm(samples, generator=generator, device=device)[:size]
+        rows = random_rows(samples, size, generator)
         views = [view.index_select(0, rows).float() for view in on_device]
         return augment(views, generator) if augment else views, rows
 

@@ -1,7 +1,8 @@
 """The sets of views that a photograph can give.
 
 A set converts all images once (``stored``), draws training views from a batch of those
-(``drawn``), and says what a probe reads of a whole image (``features``).
+(``drawn``), and says what a probe reads of a whole image (``features``). It reads the image at its
+stored size: crops enlarge what they show, so training has seen objects at about that scale.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ import torch
 from torch import Generator, Tensor
 
 from replicate.views.colour import lab_views
-from replicate.views.crops import random_crops, resized
+from replicate.views.crops import random_crops
 from replicate.views.distortion import distorted_colours
 from replicate.views.patches import distant_patches
 from replicate.views.splits import split_views
@@ -44,11 +45,8 @@ class ColourViews:
         crops = random_crops(torch.cat(stored, dim=1), self.size, self.smallest_area, generator)
         return list(crops.split(self.channels, dim=1))
 
-    def whole(self, images: Tensor) -> list[Tensor]:
-        return self.convert(resized(images, self.size))
-
     def features(self, model: Any, images: Tensor) -> Tensor:
-        return torch.cat(model.features(self.whole(images)), dim=1)
+        return torch.cat(model.mirrored_features(self.convert(images)), dim=1)
 
 
 @dataclass(frozen=True)
@@ -95,4 +93,4 @@ class ChangedCopies:
         return [4 * self.changed(torch.cat(2 * stored) / 255, generator) - 2]
 
     def features(self, model: Any, images: Tensor) -> Tensor:
-        return model.features([4 * resized(images, self.size) - 2])[0]
+        return model.mirrored_features([4 * (images / 255) - 2])[0]

@@ -1,5 +1,7 @@
 """Other ways than L and ab to split a picture's colours into two views."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -41,3 +43,22 @@ def split_views(rgb: Tensor, split: str) -> list[Tensor]:
         (values[:, c] - mid) / scale for c, (mid, scale) in enumerate(SPACES[space].values())
     ]
     return [channels.pop(alone)[:, None], torch.stack(channels, dim=1)]
+
+
+def whitened(convert: Callable[[Tensor], list[Tensor]], rgb: Tensor) -> Callable[..., list[Tensor]]:
+    """``convert``, with each view's channels made uncorrelated and of variance 1 on these images.
+
+    That changes no view's information, but shows the small difference between two like channels.
+    """
+
+    def whitening(view: Tensor) -> tuple[Tensor, Tensor]:
+        pixels = view.transpose(0, 1).flatten(1).double()  # (channels, n * h * w)
+        variances, axes = torch.linalg.eigh(torch.atleast_2d(pixels.cov()))
+        matrix = axes * (variances + 1e-6).rsqrt() @ axes.T
+        return pixels.mean(dim=1).float()[:, None, None], matrix.float()
+
+    fitted = [whitening(view) for view in convert(rgb)]
+    return lambda images: [
+        torch.einsum("dc,nchw->ndhw", matrix.to(view.device), view - centre.to(view.device))
+        for view, (centre, matrix) in zip(convert(images), fitted, strict=True)
+    ]
