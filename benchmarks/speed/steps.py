@@ -29,7 +29,7 @@ def pictures() -> np.ndarray:
 def training_step(shared: bool = False, bank: int = 0) -> Callable[[], None]:
     arm = arm_for(CHAPTER, negatives=NEGATIVES if bank else 0, shared_negatives=shared)
     model, lab, generator = arm.cmc(bank), arm.views.stored(pictures()), Generator()
-    optimiser = torch.optim.Adam(model.parameters())
+    optimiser = arm.recipe.schedule.optimiser(list(model.parameters()), 0)
 
     def step() -> None:
         rows = torch.randperm(bank or BATCH)[:BATCH]

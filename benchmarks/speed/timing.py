@@ -24,7 +24,7 @@ class Row:
         spread = f"{short(self.ratios.min())} to {short(self.ratios.max())}"
         goal = f"≥ {short(self.least)}" if math.isinf(self.most) else f"≤ {short(self.most)}"
         outcome = "met" if self.least <= median <= self.most else "**missed**"
-        figure = f"{self.unit.format(median)} ({spread})"
+        figure = self.unit.format(median) + (f" ({spread})" if len(self.ratios) > 1 else "")
         return [self.work, self.beside, figure, f"{goal}: {outcome}"]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -22,6 +23,7 @@ from replicate.training.loop import Fit, Trial
 
 NATS = (0, 2, 4, 6, 8, 10)
 CANDIDATES = (16, 128, 1024)
+MORE_CANDIDATES = (8, 16, 32, 64, 128, 256, 512, 1024)  # for the first seed alone
 RATIO_NATS = (2, 4, 6)
 WIDTHS = (1, 2, 5, 20)
 LINEAR_NATS = 4
@@ -36,7 +38,7 @@ class Settings(TrainingSettings):
     peak_rate: PositiveFloat = 3e-3
     hidden: PositiveInt = 256
     outputs: PositiveInt = 32
-    temperature: PositiveFloat = 0.1  # of the cosine critic
+    temperature: PositiveFloat = 0.02  # of the cosine critic
     linear_steps: PositiveInt = 500
     linear_rate: PositiveFloat = 2e-2
     fresh_samples: PositiveInt = 32_768
@@ -198,10 +200,15 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
     seen, fresh = ([*curve.values()][-1] for curve in memorising(run, seed).values())
-    return measure_ratios(run, seed, "cosine") | {
-        "memorised_training": seen,
-        "memorised_fresh": fresh,
-    }
+    measured = {"memorised_training": seen, "memorised_fresh": fresh}
+    for nats, count in product(NATS, MORE_CANDIDATES):
+        critics = {
+            "bound": trained_critic(run, seed, nats),
+            "oracle": GaussianViews(nats).log_ratio,
+        }
+        for name, critic in critics.items():
+            measured[f"first_{name}_{nats}_{count}"] = bound_of(critic, run, seed, nats, count).nats
+    return measured | measure_ratios(run, seed, "cosine")
 
 
 def _stream(run: Run[Settings], seed: int, purpose: int) -> int:

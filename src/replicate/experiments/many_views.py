@@ -56,7 +56,7 @@ class Settings(TrainingSettings):
     room_jitter: NonNegativeInt = 8
     room_steps: PositiveInt = 400
     room_batch: PositiveInt = 32
-    room_rate: PositiveFloat = 3e-3
+    room_rate: PositiveFloat = 7e-3
     room_temperature: PositiveFloat = 0.2
     patch_loss: PatchLoss = "same_place"
     probe_steps: PositiveInt = 400
@@ -71,6 +71,8 @@ class Settings(TrainingSettings):
     clip_batch: PositiveInt = 64
     clip_rate: PositiveFloat = 3e-3
     clip_temperature: PositiveFloat = 0.5
+    frames_temperature: PositiveFloat = 0.2  # these two were tuned for the arm without flow
+    frames_distortion: NonNegativeFloat = 1.0
 
 
 SETTINGS = {
@@ -197,6 +199,8 @@ def clips(run: Run[Settings]) -> tuple[Clips, Clips]:
 
 
 def clip_arm(s: Settings, views: tuple[str, ...]) -> ClipArm:
+    if "flow" not in views:
+        s = replace(s, clip_temperature=s.frames_temperature, clip_distortion=s.frames_distortion)
     recipe = Recipe(s.schedule(s.clip_steps, s.clip_rate), s.clip_batch, s.clip_temperature, "core")
     drawn = ClipViews(views, s.clip_crop, s.clip_area, s.clip_distortion)
     return ClipArm(drawn, encoder_for(s), recipe)

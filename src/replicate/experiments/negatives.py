@@ -31,11 +31,11 @@ class Settings(photographs.PhotographSettings):
     """``temperature`` is the softmax's with MANY negatives."""
 
     tuned_temperatures: Annotated[tuple[PositiveFloat, ...], Field(min_length=5, max_length=5)] = (
-        *(0.2, 0.2, 0.2, 0.1, 0.1),
+        *(0.15, 0.15, 0.3, 0.15, 0.3),
     )
-    nce_temperature: PositiveFloat = 0.1
+    nce_temperature: PositiveFloat = 0.15
     other_counts: tuple[PositiveInt, ...] = (2, 4, 256)
-    other_temperatures: tuple[PositiveFloat, ...] = (0.03, 0.5)
+    other_temperatures: tuple[PositiveFloat, ...] = (0.05, 1.0)
     costed_banks: tuple[PositiveInt, ...] = (5_000, 105_000)
 
     def temperature_for(self, count: int) -> float:
@@ -48,7 +48,7 @@ SETTINGS = {
     "quick": Settings(
         **QUICK, stored_size=24, other_counts=(4,), other_temperatures=(0.5,), costed_banks=(5000,)
     ),
-    "cpu": Settings(temperature=0.1),
+    "cpu": Settings(temperature=0.3),
     "gpu": Settings(**GPU, other_counts=(2, 4, 256, 16_384)),
 }
 MINIATURE = {"batch": 16, "width": 4, "costed_banks": (100,)}

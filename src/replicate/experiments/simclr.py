@@ -26,7 +26,8 @@ class Settings(photographs.PhotographSettings):
 
     clip_dataset: str = "ucf101"  # probed, and never trained on
     steps: PositiveInt = 600
-    simclr_rate: PositiveFloat = 4e-3
+    peak_rate: PositiveFloat = 8e-3
+    simclr_rate: PositiveFloat = 8e-3
     simclr_temperature: PositiveFloat = 0.2
     distortion: NonNegativeFloat = 0.5  # what SimCLR's authors use for pictures of 32 pixels
 

@@ -30,12 +30,13 @@ CANDIDATES = 256
 class Settings(photographs.PhotographSettings):
     stored_size: PositiveInt = 64
     width: PositiveInt = 24
-    steps: PositiveInt = 2400
+    steps: PositiveInt = 3200
+    peak_rate: PositiveFloat = 3.5e-3
     short_steps: PositiveInt = 600  # of both sides of each comparison, and of the reader's own loop
     negatives: NonNegativeInt = 0  # from a memory bank; 0 takes the rest of the batch
     one_crop_rate: PositiveFloat = 4e-3
-    predictive_rate: PositiveFloat = 4e-3
-    supervised_rate: PositiveFloat = 4e-3
+    predictive_rate: PositiveFloat = 8e-3
+    supervised_rate: PositiveFloat = 6e-3
     regression: Literal["l1", "l2"] = "l2"
 
 

@@ -1,7 +1,10 @@
 """Diagrams of the siamese pair, and of a network as it really is."""
 
+from functools import partial
+
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from torch import nn
@@ -9,17 +12,19 @@ from torch import nn
 from replicate.plots.style import GREY, panels
 
 
+def box(ax: Axes, x: float, y: float, text: str, *sources: Text, colour: str = "white") -> Text:
+    """A labelled box, with an arrow from each of the source boxes."""
+    frame = {"boxstyle": "round,pad=0.5", "edgecolor": GREY, "facecolor": colour}
+    made = ax.text(x, y, text, ha="center", va="center", bbox=frame)
+    for source in sources:
+        ends = {"patchA": source.get_bbox_patch(), "patchB": made.get_bbox_patch()}
+        ax.annotate("", (x, y), source.get_position(), arrowprops=ends | {"arrowstyle": "->"})
+    return made
+
+
 def siamese_diagram() -> Figure:
     figure, (ax,) = panels(height=2.3)
-    box = {"boxstyle": "round,pad=0.5", "edgecolor": GREY, "facecolor": "white"}
-
-    def node(x: float, y: float, text: str, *sources: Text, colour: str = "white") -> Text:
-        made = ax.text(x, y, text, ha="center", va="center", bbox=box | {"facecolor": colour})
-        for source in sources:
-            ends = {"patchA": source.get_bbox_patch(), "patchB": made.get_bbox_patch()}
-            ax.annotate("", (x, y), source.get_position(), arrowprops=ends | {"arrowstyle": "->"})
-        return made
-
+    node = partial(box, ax)
     points = []
     for n, y in ((1, 1), (2, -1)):
         network = node(2, y, "network $f$", node(0, y, f"image $x_{n}$"), colour="#d6e9f5")

@@ -1,8 +1,9 @@
-"""Colour views as pictures."""
+"""Colour views and flow as pictures."""
 
 import warnings
 
 import numpy as np
+from matplotlib.colors import hsv_to_rgb
 from skimage.color import lab2rgb
 from torch import Tensor
 
@@ -19,3 +20,10 @@ def view_pictures(view: Tensor) -> np.ndarray:
         lab[:, 0], lab[:, 1:] = 70, AB_SCALE * values
     with warnings.catch_warnings(action="ignore"):  # some colours do not exist at this lightness
         return lab2rgb(lab.transpose(0, 2, 3, 1))
+
+
+def flow_pictures(flow: Tensor) -> np.ndarray:
+    """Flow (n, 2, h, w), with its direction as hue and its speed as brightness."""
+    right, down = flow.float().numpy().transpose(1, 0, 2, 3)
+    hue, speed = np.arctan2(down, right) / (2 * np.pi) % 1, np.hypot(right, down).clip(0, 1)
+    return hsv_to_rgb(np.stack([hue, np.ones_like(hue), speed], axis=-1))

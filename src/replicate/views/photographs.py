@@ -34,7 +34,7 @@ class ColourViews:
     smallest_area: float
     one_crop: bool = False  # for both views; otherwise each gets its own
     convert: Callable[[Tensor], list[Tensor]] = lab_views
-    channels = (1, 2)
+    channels: tuple[int, int] = (1, 2)
 
     def stored(self, images: np.ndarray) -> list[Tensor]:
         return converted(images, self.convert)

@@ -1,11 +1,14 @@
-"""The bound against the truth, and the information diagram."""
+"""The bound against the truth, the information diagram, and what a picture retrieves."""
 
+import base64
+import io
 import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
+from PIL import Image
 from skimage.measure import approximate_polygon, find_contours
 
 from replicate.datasets.factors import SUBSETS, VIEWS
@@ -82,3 +85,31 @@ def _area(region: np.ndarray, share: float, text: str) -> Spec:
 def _label(text: str, place: Sequence[float], on_dark: bool = False) -> Spec:
     font = {"color": "white" if on_dark else "black", "size": 14}
     return {"text": text, "x": place[0], "y": place[1], "showarrow": False, "font": font}
+
+
+def retrievals(
+    queries: np.ndarray, found: Mapping[str, np.ndarray], notes: Mapping[str, Sequence[str]]
+) -> str:
+    """Queries (n, h, h, 3) and, for each moment, their six matches (n, 6, h, h, 3) and a note."""
+    moments = list(found)
+
+    def scene(query: int, choice: int) -> Spec:
+        matches = found[moments[choice]][query]
+        tiles = np.pad(matches, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
+        pictures = {0: queries[query], 2.1: np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])}
+        place = {"xref": "x", "yref": "y", "y": 2, "sizex": 3, "sizey": 2}
+        images = [place | {"source": _jpeg(picture), "x": x} for x, picture in pictures.items()]
+        texts = ["the query", "the best matches", notes[moments[choice]][query]]
+        labels = {"mode": "text", "x": [1, 3.6, 2.55], "y": [2.15, 2.15, -0.2], "text": texts}
+        hidden = {"visible": False, "fixedrange": True}
+        layout: Spec = {"xaxis": hidden | {"range": [0, 5.1]}, "margin": dict.fromkeys("lrtb", 0)}
+        layout["yaxis"] = hidden | {"range": [-0.4, 2.35], "scaleanchor": "x"}
+        return {"data": [labels], "layout": layout | {"images": images, "hovermode": False}}
+
+    picture = Control("Picture", [str(n + 1) for n in range(len(queries))], "slider", 0)
+    return scenes([picture, Control("Encoders", moments, "choice")], scene)
+
+
+def _jpeg(picture: np.ndarray) -> str:
+    Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
