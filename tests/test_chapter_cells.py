@@ -1,41 +1,36 @@
-"""The cells in which a reader builds DrLIM: edits reach the figures, and they equal the library."""
+"""The cells that a reader builds in: edits reach the figures, and they equal the library."""
 
-import ast
 import re
-from functools import cache
-from pathlib import Path
 
-import nbformat
 import numpy as np
 import pytest
 import torch
-from matplotlib.figure import Figure
+from chapter_cells import SHORTER, as_written, cells_of, run_cells
 
 from replicate import graphs, losses, notebook
 from replicate.datasets import mnist_stand_in
 from replicate.datasets.digits import with_shifts
+from replicate.datasets.factors import pair_counts
 from replicate.experiments import springs
+from replicate.gaussians import GaussianViews
+from replicate.information import batch_bound
+from replicate.losses.patches import same_place_loss
+from replicate.losses.simclr import nt_xent
 from replicate.methods import drlim
 from replicate.metrics import knn_accuracy, rms_radius
 from replicate.models import mnist_network, norb_network
-from replicate.plots.style import as_png
-from replicate.runs.sources import Edition
+from replicate.runs.photographs import arm_for
 from replicate.samplers import edge_sampler
 from replicate.views import padded
 
 pytestmark = pytest.mark.slow
 
-BOOK = Edition(Path(__file__).parents[1])
-SHORTER = {
-    "springs": {"ring_steps": 200, "steps": 15},
-    "mnist": {"train_each": 150, "steps": 30},
-    "shifts": {"train_each": 120, "steps": 60},
-    "norb": {"steps": 30, "starts": 1},
-}
 PUSH = "return (margin - distance).clamp(min=0) ** 2 / 2"
 SHIFT = "ndimage.shift(images, (0, 0, 0, amount), order=1)"
 ROTATE = "ndimage.rotate(images, amount, axes=(2, 3), reshape=False, order=1)"
 LAYER = "nn.Linear(30, 2),"
+LAB = "[(lab[:, :1] - 50) / 25, lab[:, 1:] / 15]"
+CHAIN = '"chain": [(0, 1), (1, 2), (2, 3)],'
 # Each edit, and words from the caption of a figure that it must change.
 EDITS = {
     "another shape": ("springs", {PUSH: "return margin * (-distance).exp()"}, "A ring"),
@@ -47,39 +42,23 @@ EDITS = {
     "no copies": ("shifts", {"np.ones((len(amounts), len(amounts)))": "np.eye(5)"}, "Figure 7"),
     "no elevation": ("norb", {"tilt <= 5": "tilt == 0"}, "Figure 8"),
     "two dimensions": ("norb", {"nn.Linear(20, 3)": "nn.Linear(20, 2)"}, "Figure 8"),
+    "the critic": (
+        "infonce",
+        {"return z1 @ z2.T": "return cosine_scores(z1, z2, 0.1)"},
+        "Your critic",
+    ),
+    "the truth": ("infonce", {"= 6, 20": "= 20, 20"}, "from your critic"),
+    "another split": ("stl10", {LAB: "[4 * rgb[:, :1] - 2, 4 * rgb[:, 1:] - 2]"}, "as queries"),
+    "the temperature": ("stl10", {"= settings.temperature": "= 1"}, "as queries"),
+    "the encoder": ("stl10", {"nn.MaxPool2d(2)": "nn.AvgPool2d(2)"}, "as queries"),
+    "the momentum": ("negatives", {"= 0.5, 256": "= 0.99, 256"}, "your bank"),
+    "one negative": ("negatives", {"= 0.5, 256": "= 0.5, 1"}, "your bank"),
+    "a chain": ("many_views", {"graphs = {": f"graphs = {{{CHAIN}"}, "measured on your"),
+    "a view dropped": ("many_views", {"[0, 1, 2, 3]": "[0, 1, 3]"}, "your encoder"),
+    "own views": ("which_views", {"[blurred, rgb - blurred]": "[rgb[:, :2], rgb]"}, "Your views"),
+    "crops alone": ("simclr", {"[crop, jitter, make_grey]": "[crop]"}, "your encoder"),
+    "no crop": ("simclr", {"[crop, jitter, make_grey]": "[jitter, make_grey]"}, "your encoder"),
 }
-
-
-def cells_of(chapter):
-    return nbformat.read(BOOK.notebook(chapter), 4).cells
-
-
-def run_cells(chapter, edits=None):
-    """Execute a chapter up to its evidence. Returns its names, and its pictures by caption."""
-    names, figures, unused = {}, {}, dict(edits or {})
-    for cell in cells_of(chapter):
-        if "## The evidence" in cell.source:
-            break
-        if cell.cell_type != "code":
-            continue
-        source, shown = cell.source, []
-        if "tags" not in cell.metadata:  # a cell that the reader sees
-            for old in [old for old in unused if old in source]:
-                source = source.replace(old, unused.pop(old))
-        *body, last = ast.parse(source).body
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(notebook, "display", lambda value, shown=shown, **_: shown.append(value))
-            exec(compile(ast.Module(body, []), chapter, "exec"), names)
-            shown.append((eval if isinstance(last, ast.Expr) else exec)(ast.unparse(last), names))
-        if "parameters" in cell.metadata.get("tags", []):
-            names |= {"device": "cpu", "changes": SHORTER[chapter]}
-        for figure in (value for value in shown if isinstance(value, Figure)):
-            figures[cell.metadata.mystnb.figure.caption] = as_png(figure)
-    assert not unused
-    return names, figures
-
-
-as_written = cache(run_cells)
 
 
 @pytest.mark.parametrize("name", EDITS)
@@ -142,6 +121,75 @@ def test_chapter_4s_graph_and_network_equal_the_librarys():
     assert_same_network(cell["new_network"], norb_network, train.images)
 
 
+def embeddings(*shape):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+def test_chapter_5s_loss_oracle_and_bound_equal_the_librarys():
+    cell, (z1, z2) = as_written("infonce")[0], embeddings(2, 64, 20)
+    ours = cell["info_nce"](cell["cosine_scores"](z1, z2, 0.3))
+    torch.testing.assert_close(ours, losses.info_nce(z1, z2, 0.3))
+    oracle = GaussianViews(6).log_ratio(z1, z2)
+    torch.testing.assert_close(cell["oracle"](z1, z2), oracle, atol=1e-3, rtol=0)
+    bound = cell["bound"](cell["oracle"], 64, lambda _: (z1, z2))
+    assert bound == pytest.approx(batch_bound(oracle), abs=1e-3)
+    v1, v2 = cell["draw_pairs"](5000)
+    assert (v1 * v2).mean().item() == pytest.approx(GaussianViews(6).correlation, abs=0.02)
+
+
+def test_chapter_6s_views_model_and_features_equal_the_librarys():
+    cell = as_written("stl10")[0]
+    arm, images = arm_for(cell["settings"]), cell["images"][:32]
+    views, models = cell["two_views"](images / 255), []
+    torch.testing.assert_close(views, arm.views.convert(images))
+    for build in (cell["TwoEncoders"], arm.cmc):
+        torch.manual_seed(0)
+        models.append(build())
+    ours, theirs = models
+    torch.testing.assert_close(cell["cmc_loss"](ours, views), theirs.loss(views, None, None))
+    features = cell["features"](ours.eval(), images)
+    np.testing.assert_allclose(features, arm.features(theirs, images.numpy()), atol=1e-5)
+
+
+@pytest.mark.parametrize("z_momentum", [None, 1.0])
+def test_chapter_7s_bank_and_losses_equal_the_librarys(z_momentum):
+    cell, rows = as_written("negatives")[0], torch.arange(8)
+    choices = {"temperature": cell["temperature"], "z_momentum": z_momentum}
+    model = arm_for(cell["settings"], cell["negatives"], **choices).cmc(50)
+    banks = torch.nn.ModuleList(cell["Bank"](50, 128) for _ in range(2))
+    banks.load_state_dict(model.banks.state_dict())
+    own = [cell["NCE"](50) if z_momentum else cell["softmax_loss"] for _ in range(2)]
+    for z in embeddings(3, 2, 8, 128):
+        ours = cell["bank_loss"](banks, z, rows, torch.Generator().manual_seed(0), own)
+        torch.testing.assert_close(ours, model.bank_loss(z, rows, torch.Generator().manual_seed(0)))
+
+
+@pytest.mark.parametrize(("title", "graph"), [("core view", "core"), ("full graph", "full")])
+def test_chapter_8s_losses_and_counts_equal_the_librarys(title, graph):
+    cell, z = as_written("many_views")[0], list(embeddings(4, 8, 5, 6))
+    ours = cell["graph_loss"](z, cell["graphs"][title], 0.2, cell["same_place"])
+    torch.testing.assert_close(
+        ours, losses.multiview_loss(z, graph, 0.2, pair_loss=same_place_loss)
+    )
+    assert cell["counts"][title] == pair_counts(graph)
+
+
+def test_chapter_9_places_a_readers_copy_of_a_split_on_the_books():
+    own = {"[blurred, rgb - blurred]": 'split_views(photographs, "R/GB")'}
+    outcomes = run_cells("which_views", own)[0]["outcomes"]
+    assert outcomes["yours"].bound == outcomes["R/GB"].bound != outcomes["L/ab"].bound
+
+
+def test_chapter_11s_loss_and_views_equal_the_librarys():
+    cell, z = as_written("simclr")[0], embeddings(2, 9, 5)
+    torch.testing.assert_close(cell["nt_xent"](*z, 0.2), nt_xent(*z, 0.2))
+    one, generator = cell["some"][:1].expand(4000, -1, -1, -1), torch.Generator().manual_seed(0)
+    ours, theirs = cell["changed"](one, generator), cell["arm"].views.changed(one / 255, generator)
+    for summary in (torch.mean, torch.std):  # they draw in another order
+        colours = (summary(crops.mean(dim=(2, 3)), dim=0) for crops in (ours, theirs))
+        torch.testing.assert_close(*colours, atol=0.01, rtol=0)
+
+
 @pytest.mark.parametrize("chapter", SHORTER)
 def test_the_code_in_the_text_runs_and_no_number_is_left_to_glue(chapter):
     text = "\n".join(cell.source for cell in cells_of(chapter))
@@ -161,5 +209,5 @@ def test_a_shipped_map_sorts_digits_that_it_is_given():
     rows = np.isin(data["labels"], (4, 9))
     points, labels = model.transform(padded(data["images"][rows])[:, 0]), data["labels"][rows]
     assert knn_accuracy(points[::2], labels[::2], points[1::2], labels[1::2]) > 0.9
-    with pytest.raises(ValueError, match="no map mnist-best: it has mnist-large_margin"):
+    with pytest.raises(ValueError, match="no model mnist-best: it has mnist-large_margin"):
         notebook.model_file("mnist", "best")

@@ -132,5 +132,19 @@ def test_what_moved_names_figures_and_verdicts(root):
 )
 def test_an_estimate_near_its_ceiling_decides_nothing(correlation, headroom, verdict):
     test = next(claim.test for claim in CLAIMS if claim.id == "cmc.mi.colour")
-    measured = {"colour_correlation": [correlation] * 3, "colour_headroom": headroom}
+    measured = {
+        "gain_correlation": [correlation] * 3,
+        "splits": [6] * 3,
+        "colour_headroom": headroom,
+    }
     assert (test.verdict(measured), test.names) == (verdict, list(measured))
+
+
+@pytest.mark.parametrize(
+    ("gap", "with_one", "verdict"),
+    [(0, 0.4, "replicated"), (0.05, 0.4, "not replicated"), (0, 0.51, "inconclusive")],
+)
+def test_nce_is_judged_only_if_the_probe_can_tell_16_negatives_from_1(gap, with_one, verdict):
+    (test,) = [claim.test for claim in CLAIMS if claim.id == "cmc.nce"]
+    probes = {"bank16_probe": [0.5, 0.51, 0.52], "bank1_probe": [with_one] * 3}
+    assert test.verdict({"nce_gap": [gap] * 3} | probes) == verdict

@@ -8,14 +8,15 @@ import pytest
 import torch
 from torch import nn
 
-from replicate.datasets import clips, factors, rooms
+from replicate.datasets import factors, rooms
 from replicate.datasets.photographs import Photographs, Split
-from replicate.experiments import many_views, negatives, which_views
+from replicate.experiments import many_views, negatives, stl10, which_views
 from replicate.information import Bound
-from replicate.methods.cmc import Recipe
 from replicate.metrics.costs import gathered_scores, kept_megabytes, loss_costs
 from replicate.models.memory import MemoryBank
 from replicate.runs.conduct import open_run
+from replicate.runs.photographs import arm_for
+from replicate.runs.rooms import fit_rooms
 from replicate.training import Schedule
 from replicate.training.checkpoints import Checkpoints
 from replicate.training.loop import Trial
@@ -51,7 +52,7 @@ def assert_learnt(losses):
     ("name", "guess"), [("full", 6), ("bank16384", 16_385), ("frozen_z", 4097)]
 )
 def test_chapter_7s_gpu_profile_takes_a_few_steps(device, name, guess):
-    s = replace(negatives.SETTINGS["gpu"], steps=STEPS, batch=6, smallest_area=0.9)
+    s = replace(negatives.SETTINGS["gpu"], steps=STEPS, batch=6, smallest_area=0.9, width=16)
     outcome, frozen = (
         negatives.train_and_probe(
             tinted_photographs(s.stored_size),
@@ -71,7 +72,7 @@ def test_chapter_7s_gpu_profile_takes_a_few_steps(device, name, guess):
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 @pytest.mark.parametrize("name", ["full", "supervised"])
 def test_chapter_8s_gpu_profile_takes_a_few_steps_on_rooms(device, name):
-    s = replace(many_views.SETTINGS["gpu"], room_steps=STEPS, room_batch=2)
+    s = replace(many_views.SETTINGS["gpu"], room_steps=2 * STEPS, room_batch=2, width=16)
     scenes = rooms.split_rooms(open_run("many_views").data["nyu"], s.room_height, "test")[1]
     dark = (scenes.views[:2, 0] < np.median(scenes.views[:2, 0])).astype(np.uint8)
     two, trial = rooms.Rooms(scenes.views[:2], 1 + dark), watched_trial(device)
@@ -81,24 +82,16 @@ def test_chapter_8s_gpu_profile_takes_a_few_steps_on_rooms(device, name):
 
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
-def test_chapter_8s_gpu_profile_takes_a_few_steps_on_clips(device):
-    s, trial = many_views.SETTINGS["gpu"], watched_trial(device)
-    train = clips.draw_clips(open_run("many_views").data["mnist"], (80, 1), s.scenery, "test", 0)[0]
-    recipe = Recipe(s.schedule(STEPS, s.clip_rate), 80, s.clip_temperature, "core")
-    arm = (many_views.CLIP_ARMS["all_three"], many_views.encoder_for(s), recipe)
-    backwards = clips.Clips(train.views[::-1], train.labels[::-1])
-    assert many_views.train_and_name_digits((train, backwards), *arm, trial) > 0.5
-    assert_learnt(*trial.checkpoints.losses)
-
-
-@pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_chapter_9s_gpu_profile_takes_a_few_steps(device):
-    s = replace(which_views.SETTINGS["gpu"], steps=30, patch_steps=30, batch=6)
+    s = replace(which_views.SETTINGS["gpu"], steps=30, patch_steps=30, batch=6, width=16)
     split = tinted_photographs(s.stored_size)
     seen = Photographs(*(np.concatenate([part[:6]] * 4) for part in vars(split.train).values()))
     split = Split(seen, Photographs(seen.images[:12], seen.labels[:12]), split.pretraining)
-    for arm in (which_views.colour_arm(s, "R/GB"), which_views.patch_arm(s, max(s.distances))):
-        outcome = which_views.try_views(split, arm, Trial(0, device))
+    for attempt, arm in (
+        (which_views.try_colours, which_views.colour_arm(s, "R/GB")),
+        (which_views.try_patches, which_views.patch_arm(s, max(s.distances))),
+    ):
+        outcome = attempt(split, arm, Trial(0, device))
         assert 0.3 < outcome.bound.nats <= outcome.bound.ceiling == pytest.approx(math.log(6))
         assert outcome.probe == 1
 
@@ -114,7 +107,7 @@ def test_the_arms_of_chapter_7_differ_in_what_they_name():
             bank.entries[:] = 128**-0.5
         return model
 
-    for name, candidates in {"bank16": 17, "bank4096": 4097, "full": 50}.items():
+    for name, candidates in {"bank1": 2, "bank16": 17, "bank4096": 4097, "full": 50}.items():
         loss = model_of(name).bank_loss(same, rows, torch.Generator())
         assert loss.item() == pytest.approx(2 * math.log(candidates), abs=1e-3)
     for name, follows in {"frozen_z": False, "running_z": True}.items():
@@ -182,7 +175,7 @@ def test_each_room_objective_starts_from_the_untrained_encoder_and_learns(object
     def fit(objective, schedule):
         recipe = replace(arm.recipe, batch=16, schedule=schedule)
         chosen = replace(arm, objective=objective, views=views, recipe=recipe)
-        return many_views.fit_rooms(train, chosen, Trial())
+        return fit_rooms(train, chosen, Trial())
 
     blank, before = (fit(name, Schedule(1, 1e-12)) for name in ("untrained", objective))
     torch.testing.assert_close(*(list(m.encoders[0].parameters()) for m in (blank, before)))
@@ -194,27 +187,41 @@ def test_each_room_objective_starts_from_the_untrained_encoder_and_learns(object
     assert last < 0.95 * first
 
 
-def test_a_clips_flow_points_the_way_that_its_digit_moves():
-    digits = torch.as_tensor(open_run("many_views").data["mnist"]["images"][::100])[:, None]
-    film = clips.film(digits, 0.0, torch.Generator().manual_seed(0))
-    places = torch.arange(clips.SIZE)
-    ink = film[:, :2] / film[:, :2].sum(dim=(2, 3), keepdim=True)
-    centres = torch.stack([(ink * places).sum((2, 3)), (ink * places[:, None]).sum((2, 3))], 2)
-    moves = centres[:, 1] - centres[:, 0]
-    assert moves.norm(dim=1).median().item() == pytest.approx(clips.SPEED * clips.GAP, rel=0.05)
-    assert torch.cosine_similarity(moves, film[:, 2:].mean(dim=(2, 3))).median() > 0.95
+def test_a_large_draw_from_the_bank_is_shared_on_the_gpu_profile_alone():
+    for profile, shared in {"cpu": [], "gpu": ["frozen_z", "bank4096"]}.items():
+        arms = negatives.main_arms(negatives.SETTINGS[profile])
+        assert [name for name, arm in arms.items() if arm.recipe.shared_negatives] == shared
+    assert stl10.arms(stl10.SETTINGS["gpu"])["contrastive"].recipe.shared_negatives
 
 
-def test_the_middle_distance_is_chosen_by_validation_and_is_never_an_end(monkeypatch):
-    def outcomes(names, *columns):
-        rows = zip(names, *columns, strict=True)
-        return {n: which_views.Outcome(p, Bound(b, 0, 7), v) for n, p, b, v in rows}
+def test_each_number_of_negatives_gets_its_own_temperature():
+    s = negatives.Settings(tuned_temperatures=(0.1, 0.2, 0.3, 0.4, 0.5), temperature=0.6)
+    found = [negatives.bank_arm(s, n).recipe.temperature for n in (1, 2, 8, 16, 4096, 16_384)]
+    assert found == pytest.approx([0.1, 0.2, 0.35, 0.4, 0.6, 0.6])
 
-    probes, nats, validation = [0.1, 0.2, 0.5, 0.3, 0.4], [5, 4, 1, 3, 2], [0.9, 0.1, 0.2, 0.3, 0.8]
-    colours = outcomes("abcde", probes, nats, validation)
-    monkeypatch.setattr(which_views, "colour_outcomes", lambda *_: colours)
-    distances = outcomes([1, 2, 3, 4, 5], probes, nats, validation)
-    monkeypatch.setattr(which_views, "distance_outcomes", lambda *_: distances)
-    measured = which_views.measure(None, 0)
+
+@pytest.mark.parametrize("count", [1, 16])
+def test_the_bound_reached_runs_from_nothing_to_its_ceiling(monkeypatch, count):
+    arm = arm_for(negatives.Settings(temperature=0.02))
+    for z, nats in ((torch.ones(40, 8), 0), (torch.eye(40), math.log(count + 1))):
+        monkeypatch.setattr(negatives, "crop_embeddings", lambda *_, z=z: (z, z))
+        assert negatives.bound_reached(arm, None, None, count) == pytest.approx(nats, abs=1e-4)
+
+
+def test_the_middle_distance_is_chosen_by_validation_and_is_never_an_end():
+    probes, validation = [0.1, 0.2, 0.5, 0.3, 0.4], [0.9, 0.1, 0.2, 0.3, 0.8]
+    pairs = enumerate(zip(probes, validation, strict=True), 1)
+    outcomes = {d: which_views.Outcome(probe, Bound(1, 0, 7), held) for d, (probe, held) in pairs}
+    measured = which_views.distance_scores(outcomes)
     assert (measured["middle_distance"], measured["middle_probe"]) == (4, 0.3)
-    assert (measured["colour_correlation"], measured["colour_headroom"]) == pytest.approx((-1, 2))
+
+
+def test_a_trend_that_untrained_encoders_explain_is_no_gain():
+    outcomes = {
+        f"a/{nats}": which_views.Outcome(0.6 - 0.01 * nats, Bound(nats, 0, 7), 0, 0.5 - 0.02 * nats)
+        for nats in range(6)
+    }
+    measured = which_views.colour_scores(outcomes)
+    names = ("colour_correlation", "untrained_colour_correlation", "gain_correlation")
+    assert [measured[name] for name in names] == pytest.approx([-1, -1, 1])
+    assert measured["colour_headroom"] == 2

@@ -1,4 +1,5 @@
 import json
+import lzma
 
 import numpy as np
 import pytest
@@ -53,7 +54,7 @@ def test_a_users_network_has_to_be_given_again(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        ({"format": 2}, "has format 2: upgrade"),
+        ({"format": 3}, "has format 3: upgrade"),
         ({"method": "os.system"}, "damaged.*method"),
         ({"feature_widths": [10**12]}, "do not fit"),
         ({"settings": {"colour": 1}}, "do not fit"),
@@ -90,12 +91,19 @@ def test_format_1_still_opens_and_gives_the_same_points(root, name):
     np.testing.assert_allclose(points[:, :: case["every"]], case["points"], atol=1e-5)
 
 
-def test_the_picture_encoder_of_format_1_is_unchanged():
-    """Too large for a fixture, so its weights are a fixed pattern, and its output is pinned."""
-    model = CMC(max_steps=0).fit(RGB)
-    for weights in model.encoders_.parameters():
-        pattern = np.sin(np.arange(weights.numel()) ** 1.5).reshape(weights.shape) / 4
-        weights.data = weights.new_tensor(pattern)
-    features = model.transform(RGB[:1])
-    assert features.shape == (1, 1536)
-    assert features.reshape(2, -1).sum(axis=1) == pytest.approx([88.268, 88.755], rel=1e-3)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_model_of_pictures_gives_the_features_of_its_format_even_if_saved_again(
+    root, path, version
+):
+    """Its weights are a repeating pattern, so that the fixture packs small."""
+    folder = root / f"tests/fixtures/model-format-{version}"
+    case = json.loads((folder / "cmc-pictures.json").read_text())
+    path.write_bytes(lzma.decompress((folder / "cmc-pictures.safetensors.xz").read_bytes()))
+    for _ in range(2):
+        model = load_model(path)
+        features = model.transform(np.array(case["samples"]))
+        assert features.shape == (2, 2 * 768)
+        np.testing.assert_allclose(features[:, :: case["every"]], case["points"], 1e-4, 1e-4)
+        save_model(model, path)
+        with safe_open(path, "pt") as file:
+            assert json.loads(file.metadata()["replicate"])["format"] == version

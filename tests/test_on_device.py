@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from replicate.datasets import rooms
+from replicate.datasets import clips, rooms
 from replicate.experiments import infonce, many_views, simclr, stl10, which_views
 from replicate.gaussians import GaussianViews
 from replicate.graphs import sequence_graph
@@ -19,7 +19,9 @@ from replicate.losses.simclr import nt_xent
 from replicate.methods import cmc, drlim
 from replicate.models import mnist_network
 from replicate.models.memory import MemoryBank
+from replicate.runs.clips import fit_clips
 from replicate.runs.photographs import PhotographSettings, arm_for
+from replicate.runs.rooms import fit_rooms
 from replicate.training import Schedule
 from replicate.training import loop as training
 from replicate.training.loop import Trial
@@ -53,13 +55,19 @@ def room(objective):
     arm = replace(
         arm, objective=objective, views=arm.views[: 1 if objective == "supervised" else 4]
     )
-    return lambda: many_views.fit_rooms(SCENES, arm, TRIAL)
+    return lambda: fit_rooms(SCENES, arm, TRIAL)
+
+
+def video():
+    arm = many_views.clip_arm(many_views.SETTINGS["quick"], many_views.CLIP_ARMS["all_three"])
+    films = clips.Clips(RGB[:, None].repeat(10, 1), LABELS, LABELS)
+    fit_clips(films, replace(arm, recipe=RECIPE), TRIAL)
 
 
 def copies():
     s = simclr.Settings(**SMALL)
     arm = simclr.simclr_arm(s)
-    arm.fit(RGB, TRIAL, lambda: simclr.simclr_model(arm, arm_for(s)))
+    arm.fit(RGB, TRIAL, lambda: simclr.simclr_model(arm))
 
 
 CRITIC = infonce.critic_for(infonce.SETTINGS["quick"], "dot")
@@ -77,6 +85,7 @@ TRAININGS = {
     "factors": lambda: many_views.decodability(RECIPE, True, 4, 1, TRIAL),
     **{name: room(name) for name in ("same_place", "global_local", "whole_image")},
     "segmenter": room("supervised"),
+    "video": video,
     "simclr": copies,
     "patches": lambda: which_views.patch_arm(which_views.Settings(**SMALL), 8).fit(RGB, TRIAL),
 }

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import torch
 from skimage import color, data, registration
+from sklearn.linear_model import LinearRegression
 
 from replicate.views import lab_views
 from replicate.views.flow import optical_flow
 from replicate.views.geometry import surface_normals
 from replicate.views.patches import distant_patches, nearby_patches
-from replicate.views.splits import SPLITS, rgb_to_ycbcr, split_views
+from replicate.views.splits import SPLITS, rgb_to_ycbcr, split_views, whitened
 
 PHOTOGRAPH = data.astronaut()[::8, ::8]
 RGB = torch.tensor(PHOTOGRAPH).permute(2, 0, 1)[None]
@@ -34,6 +35,16 @@ def test_a_split_holds_the_channels_that_it_names(split):
     expected = spaces[space](PHOTOGRAPH).reshape(-1, 3).T[[alone, *sorted({0, 1, 2} - {alone})]]
     ours = torch.cat(split_views(RGB, split), dim=1)[0].flatten(1)
     assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(ours, expected, strict=True)) > 0.9999
+
+
+@pytest.mark.parametrize("split", ["L/ab", "R/GB"])
+def test_whitening_evens_out_each_view_and_keeps_the_views_apart(split):
+    convert = whitened(lambda rgb: split_views(rgb, split), RGB)
+    for view, before in zip(convert(RGB), split_views(RGB, split), strict=True):
+        pixels, inputs = view[0].flatten(1).numpy(), before[0].flatten(1).numpy()
+        covariance = np.atleast_2d(np.cov(pixels))
+        np.testing.assert_allclose(covariance, np.eye(len(pixels)), atol=1e-3)
+        assert LinearRegression().fit(inputs.T, pixels.T).score(inputs.T, pixels.T) > 0.9999
 
 
 def test_the_splits_by_name():

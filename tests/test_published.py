@@ -5,11 +5,16 @@ from collections import Counter
 
 import joblib
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 
 from replicate.claims import CLAIMS
 from replicate.claims.reports import as_markdown, by_kind
 from replicate.claims.verdicts import judge_all, judge_chapter
+from replicate.cli import main
+from replicate.datasets import load_stl10, stl10_stand_in
 from replicate.datasets.digits import draw_digits
 from replicate.datasets.mnist import load_mnist
 from replicate.estimators.model_file import load_model
@@ -18,6 +23,7 @@ from replicate.losses import contrastive_loss
 from replicate.methods import drlim
 from replicate.metrics import unevenness
 from replicate.models.maps import mnist_network
+from replicate.probes import linear_probe
 from replicate.publishing.refresh import refreshed
 from replicate.publishing.runner import export_cover
 from replicate.records import read_record, read_records
@@ -66,7 +72,7 @@ def test_a_notebook_is_small_clean_and_shows_its_record(edition, chapter):
         assert output.get("name") != "stderr"
         if output.get("data", {}).pop("image/png", None):
             assert cell.metadata.mystnb.figure.caption and cell.metadata.mystnb.image.alt
-    assert not re.search(r"/(home|Users|tmp|root|work)/|injected-parameters", str(notebook))
+    assert not re.search(r"/(home|Users|tmp|root|work)/|injected-parameters|\{glue", str(notebook))
 
 
 @pytest.mark.parametrize("chapter", CHAPTERS)
@@ -92,11 +98,11 @@ def test_the_readme_repeats_the_published_verdicts(edition):
         assert f"| {title} | {' | '.join(cells)} |" in (edition.root / "README.md").read_text()
 
 
-def test_every_claim_of_drlim_that_trains_shows_all_its_controls(edition):
+def test_every_claim_that_trains_shows_all_its_controls(edition):
     for finding in judge_all(read_records(edition.results)):
         assert finding.controls.keys() == finding.claim.controls.keys()
-        if finding.claim.id.startswith("drlim.") and finding.claim.kind != "check":
-            assert "untrained" in finding.controls
+        if finding.claim.test and finding.claim.kind != "check":
+            assert any(label.startswith("untrained") for label in finding.controls)
 
 
 def test_each_claim_names_a_heading_of_its_chapter(edition):
@@ -112,9 +118,9 @@ def test_a_listing_shows_todays_source(edition, chapter):
     assert today == nbformat.read(edition.notebook(chapter), 4), "replicate refresh"
 
 
-def test_the_shipped_maps_are_small(edition):
+def test_the_shipped_models_are_small(edition):
     sizes = [path.stat().st_size for path in (edition.root / "book/models").iterdir()]
-    assert 0 < max(sizes) < 200_000 and sum(sizes) < 3_000_000
+    assert 0 < sum(sizes) < 10_000_000
 
 
 @pytest.mark.parametrize("name", ["paper", "softer"])
@@ -124,6 +130,28 @@ def test_a_shipped_map_gives_its_records_first_seed(edition, real_file, name):
     points = load_model(edition.model("mnist", name), mnist_network()).transform(test.images[:, 0])
     recorded = read_record(edition.record("mnist")).values(f"{name}_unevenness")[0]
     assert unevenness(points) == pytest.approx(recorded, abs=1e-3)
+
+
+def test_the_shipped_cmc_gives_its_records_first_probe(edition, real_file):
+    """On a quarter of the test images, and from their full size."""
+    real_file("stl10.zip")
+    stl10, model = load_stl10(), load_model(edition.model("stl10", "cmc"))
+    parts = np.flatnonzero(~stl10["test"]), np.flatnonzero(stl10["test"])[::4]
+    (seen, labels), (unseen, truth) = (
+        (model.transform(stl10["images"][rows]), stl10["labels"][rows]) for rows in parts
+    )
+    recorded = read_record(edition.record("stl10")).values("probe")[0]
+    assert linear_probe(seen, labels, unseen, truth) == pytest.approx(recorded, abs=0.025)
+
+
+def test_replicate_embed_opens_the_shipped_cmc(edition, tmp_path):
+    pictures, path = stl10_stand_in()["images"][:3], edition.model("stl10", "cmc")
+    (folder := tmp_path / "pictures").mkdir()
+    for number, picture in enumerate(pictures):
+        Image.fromarray(picture).save(folder / f"{number}.png")
+    assert main(["embed", str(path), str(folder), "--out", str(tmp_path / "z.csv")]) == 0
+    features = pd.read_csv(tmp_path / "z.csv", index_col="id")
+    np.testing.assert_allclose(features, load_model(path).transform(pictures), atol=1e-4)
 
 
 def test_the_cover_is_chapter_4s_picture(edition, book):

@@ -34,7 +34,7 @@ def published_files(book):
 @pytest.fixture
 def small_book(book, monkeypatch):
     monkeypatch.setattr(runner, "open_run", lambda *choices: None)
-    monkeypatch.setattr(runner, "export_maps", lambda *choices: None)
+    monkeypatch.setattr(runner, "export_models", lambda *choices: None)
     for name in ("01_springs", "02_mnist"):
         write_notebook(book / f"notebooks/{name}.ipynb", SAVE)
     # A job in the background starts with Ctrl-C ignored.

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from replicate.datasets.storage import Dataset
-from replicate.experiments import many_views, stl10
+from replicate.experiments import stl10
 from replicate.models.encoders import Encoder
 from replicate.probes import linear_probe
 from replicate.runs.conduct import open_run
@@ -24,9 +24,8 @@ def photographs():
 
 def fit(images, labels, objective, settings, device=CPU):
     target = labels if objective == "supervised" else settings.regression
-    return stl10.fit_arm(
-        images, stl10.arms(settings)[objective], objective, target, Trial(0, device)
-    )
+    arm = stl10.arms(replace(settings, short_steps=settings.steps))[objective]
+    return stl10.fit_arm(images, arm, objective, target, Trial(0, device))
 
 
 @pytest.mark.parametrize(
@@ -59,13 +58,15 @@ def test_the_gpu_profile_takes_a_few_steps_on_a_cpu(objective):
     assert np.isfinite(trained.losses).all()
     assert arm_for(settings).features(trained.network, images).shape == (
         8,
-        2 * 8 * settings.width * 4,
+        32 * sum(settings.widths),
     )
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_arm_starts_from_the_untrained_encoders(photographs, objective):
-    settings = replace(stl10.SETTINGS["quick"], steps=1, peak_rate=1e-12, predictive_rate=1e-12)
+    settings = replace(
+        stl10.SETTINGS["quick"], steps=1, peak_rate=1e-12, **dict.fromkeys(stl10.RATES, 1e-12)
+    )
     trained = fit(photographs.images, photographs.labels, objective, settings).network
     untrained = arm_for(settings).untrained(photographs.images, 0)
     torch.testing.assert_close(
@@ -105,12 +106,13 @@ def test_the_data_set_the_encoder_and_the_optimiser_are_settings(monkeypatch):
     steps, real_step = [], torch.optim.SGD.step
     monkeypatch.setattr(torch.optim.SGD, "step", lambda self: steps.append(1) or real_step(self))
     own = {"dataset": f"{__name__}:shapes", "encoder": f"{__name__}:two_layers"}
-    run = open_run("stl10", device="cpu", changes=own | {"optimiser": "sgd", "peak_rate": 0.05})
-    fits = stl10.train_rivals(run, 0)
-    assert len(steps) == 2 * run.settings.steps
+    own |= {"optimiser": "sgd", "steps": 40} | dict.fromkeys(["peak_rate", *stl10.RATES], 0.05)
+    run = open_run("stl10", device="cpu", changes=own)
+    fits = stl10.trainings(run)
+    assert len(steps) == 5 * 40
     for trained in fits.values():
         assert trained.losses[-10:].mean() < 0.95 * trained.losses[:5].mean()
-    features = arm_for(run.settings).features(fits["contrastive"].network, draw(run).test.images)
+    features = arm_for(run.settings).features(fits["contrastive", 0].network, draw(run).test.images)
     assert features.shape == (200, 2 * 7 * 4)
 
 
@@ -128,11 +130,15 @@ def test_cmc_matches_the_views_of_unseen_photographs_and_untrained_encoders_do_n
     assert before < 0.1 and after > 0.4
 
 
-@pytest.mark.slow
-def test_cmc_gives_a_better_probe_than_its_untrained_encoders():
-    """On moving digits. The stand-in's photographs differ in colour, which any encoder shows."""
-    changes = {"width": 8, "training_clips": 2000, "test_clips": 500, "clip_steps": 250}
-    run = open_run("many_views", device="cpu", changes=changes | {"clip_batch": 64})
-    arms = {"untrained": ("frame",), "trained": ("frame", "flow")}
-    probes = many_views.name_digits(run, 0, run.settings.scenery, arms)
-    assert probes["trained"] > probes["untrained"] + 0.15
+def test_the_arms_of_the_comparison_differ_in_their_objective_and_rate_alone():
+    arms = stl10.arms(replace(stl10.SETTINGS["cpu"], one_crop_rate=0.1, predictive_rate=0.1))
+    ours, theirs = arms["one_crop"], arms["predictive"]
+    assert ours == theirs and ours.views.one_crop and not arms["separate_crops"].views.one_crop
+
+
+def test_the_probe_reads_a_picture_and_its_mirror_image_alike(photographs):
+    arm, images = arm_for(stl10.SETTINGS["quick"]), photographs.images[:4]
+    model = arm.untrained(photographs.images, 0)
+    plain, mirrored = (arm.features(model, x) for x in (images, images[..., ::-1].copy()))
+    np.testing.assert_allclose(plain, mirrored, atol=1e-5)
+    assert not np.allclose(plain, arm.features(model, images[:, :, ::-1].copy()), atol=0.1)

@@ -23,6 +23,7 @@ from replicate.training.loop import Trial
 
 ONE, FEW, MANY = 1, 16, 4096
 TUNED_COUNTS = (ONE, 2, 4, FEW, 256)
+OneForEachCount = Annotated[tuple[PositiveFloat, ...], Field(min_length=5, max_length=5)]
 SCORED = 4000  # test images on which a bound is taken
 
 
@@ -30,9 +31,7 @@ SCORED = 4000  # test images on which a bound is taken
 class Settings(photographs.PhotographSettings):
     """``temperature`` is the softmax's with MANY negatives."""
 
-    tuned_temperatures: Annotated[tuple[PositiveFloat, ...], Field(min_length=5, max_length=5)] = (
-        *(0.15, 0.15, 0.3, 0.15, 0.3),
-    )
+    tuned_temperatures: OneForEachCount = (0.15, 0.15, 0.3, 0.15, 0.3)
     nce_temperature: PositiveFloat = 0.15
     other_counts: tuple[PositiveInt, ...] = (2, 4, 256)
     other_temperatures: tuple[PositiveFloat, ...] = (0.05, 1.0)

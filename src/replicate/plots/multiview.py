@@ -25,7 +25,13 @@ def senses_diagram() -> Figure:
         box(left, 2, y, f"{sense}:\n{report}", world, colour=f"{colour}33")
         right.add_patch(Circle(centre, 0.95, facecolor=f"{colour}33", edgecolor=colour))
         right.text(*(1.75 * np.array(centre)), own, ha="center", va="center", size=9)
-        right.text(*(2.95 * np.array(centre)), sense, ha="center", va="center", color=GREY)
+        right.text(
+            *(np.array(centre) * (2.95, 2.95 if y == 1 else 3.7)),
+            sense,
+            ha="center",
+            va="center",
+            color=GREY,
+        )
     right.text(0, -0.03, "a dog", ha="center", va="center", weight="bold")
     left.set(title="Many senses, one world", xlim=(-0.7, 2.9), ylim=(-1.5, 1.5))
     right.set(title="What they share", xlim=(-1.9, 1.9), ylim=(-1.35, 1.8), aspect="equal")
