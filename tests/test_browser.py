@@ -264,6 +264,17 @@ def test_the_bound_rises_with_the_negatives_and_stays_under_its_ceiling(visit):
     assert page.faults == []
 
 
+def test_a_picture_retrieves_other_photographs_before_and_after_training(visit):
+    page, shown = visit("notebooks/06_stl10"), []
+    for picture, moment in (("0", "after"), ("0", "before"), ("3", "before")):
+        page.get_by_label("Picture", exact=True).fill(picture)
+        page.get_by_role("combobox", name="Encoders").select_option(label=f"{moment} training")
+        shown.append(drawn(page, "chart.layout.images.map(image => image.source)"))
+    queries, matches = zip(*shown, strict=True)
+    assert queries[0] == queries[1] != queries[2] and len(set(matches)) == 3
+    assert page.faults == []
+
+
 def test_the_diagram_counts_pairs_by_views_and_graph(visit):
     page = visit("notebooks/08_many_views")
     expected = {

@@ -18,8 +18,8 @@ jobs:
         include:
           - {data: mnist norb, chapters: springs mnist shifts norb infonce your_data}
           - {data: stl10, chapters: stl10 negatives}
-          - {data: stl10, chapters: which_views simclr}
-          - {data: mnist nyu ucf101, chapters: many_views}
+          - {data: stl10 ucf101, chapters: which_views simclr}
+          - {data: nyu ucf101, chapters: many_views}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -80,7 +80,7 @@ def split_clips(
         held = columns["groups"] % 3 == 0
         train, test = train & ~held, train & held
 
-    def shrunk(row: int) -> Tensor:
+    def shrunk(row: np.integer) -> Tensor:
         frames = torch.tensor(columns["frames"][row]).permute(0, 3, 1, 2)
         return interpolate(frames, (side, side), mode="bilinear", antialias=True)
 

@@ -76,7 +76,8 @@ def probes(run: Run[Settings]) -> dict[tuple[str, int], tuple[float, float]]:
 
 
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    scores, measured = probes(run), {}
+    scores = probes(run)
+    measured: Measurements = {}
     for name, (place, data) in product(("cmc", "simclr"), enumerate(("", "action_"))):
         after, before = scores[name, seed][place], scores[f"untrained_{name}", seed][place]
         measured |= {f"{name}_{data}probe": after, f"untrained_{name}_{data}probe": before}

@@ -18,9 +18,11 @@ def seed_dots(finding: Finding) -> Figure:
 
 
 def _against_limits(test: Threshold, measured: dict[str, list[float]]) -> Figure:
-    parts = test.parts + (test.guard.parts if isinstance(test, GuardedThreshold) else ())
-    figure, axes = panels(len(measured), height=0.75 * len(measured), width=5.5)
-    for ax, (name, values) in zip(axes, measured.items(), strict=True):
+    guard = test.guard if isinstance(test, GuardedThreshold) else None
+    parts = test.parts + (guard.parts if isinstance(guard, Threshold) else ())
+    limited = {name: measured[name] for name, _, _ in parts}  # a comparison has its own claim
+    figure, axes = panels(len(limited), height=0.75 * len(limited), width=5.5)
+    for ax, (name, values) in zip(axes, limited.items(), strict=True):
         ax.plot(values, [0] * len(values), **DOTS)
         limits = [(relation, limit) for part, relation, limit in parts if part == name]
         for _, limit in limits:

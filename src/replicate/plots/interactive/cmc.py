@@ -95,7 +95,7 @@ def retrievals(
 
     def scene(query: int, choice: int) -> Spec:
         matches = found[moments[choice]][query]
-        tiles = np.pad(matches, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255)
+        tiles = list(np.pad(matches, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=255))
         pictures = {0: queries[query], 2.1: np.vstack([np.hstack(tiles[:3]), np.hstack(tiles[3:])])}
         place = {"xref": "x", "yref": "y", "y": 2, "sizex": 3, "sizey": 2}
         images = [place | {"source": _jpeg(picture), "x": x} for x, picture in pictures.items()]
