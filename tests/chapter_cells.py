@@ -8,7 +8,7 @@ import nbformat
 import pytest
 from matplotlib.figure import Figure
 
-from replicate import notebook
+from replicate import notebook, probes
 from replicate.plots.style import as_png
 from replicate.runs.sources import Edition
 
@@ -46,6 +46,7 @@ def run_cells(chapter, edits=None):
         *body, last = ast.parse(source).body
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(notebook, "display", lambda value, shown=shown, **_: shown.append(value))
+            patch.setattr(probes, "INVERSE_PENALTIES", [0.01])  # for speed
             exec(compile(ast.Module(body, []), chapter, "exec"), names)
             shown.append((eval if isinstance(last, ast.Expr) else exec)(ast.unparse(last), names))
         if "parameters" in cell.metadata.get("tags", []):
