@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -20,13 +21,14 @@ from replicate.methods.cmc import Branches, Contrastive, fit_views
 from replicate.metrics.costs import gathered_scores
 from replicate.models.encoders import mlp
 from replicate.probes import linear_probe
-from replicate.runs.photographs import arm_for, probe
+from replicate.runs.photographs import arm_for
 from replicate.training.batches import random_rows
 from replicate.training.loop import Trial
 from replicate.views import lab_views, resized
 from replicate.views.colour import AB_SCALE, L_CENTRE, L_SCALE
 
-WANTED, PATIENCE = 0.6, 20  # a rival is stopped once it has taken so many times our time
+WANTED, RUNG = 0.6, math.sqrt(2)
+PATIENCE = 1.2  # a rival's longest schedule, in units of the time that the goal allows it
 OURS = SETTINGS["cpu"]
 FOUR_LAYERS = replace(
     OURS,
@@ -34,6 +36,14 @@ FOUR_LAYERS = replace(
     **{"second_share": 1, "peak_rate": 2e-3, "temperature": 0.2},
 )
 AUTHORS = replace(OURS, optimiser="sgd", peak_rate=0.03, weight_decay=1e-4, temperature=0.1)
+
+
+Training = Callable[[int], Branches]  # for so many steps
+
+
+class Attempt(NamedTuple):
+    seconds: float
+    probe: float
 
 
 @cache
@@ -81,59 +91,50 @@ def authors(steps: int) -> Branches:
     return fit_views(build, batches, arm.recipe, Trial()).network
 
 
-def our_probe(model: Branches) -> float:
-    return probe(arm_for(OURS), model, images(OURS.stored_size), "cpu")
-
-
 @torch.no_grad()
-def small_probe(model: Branches) -> float:
-    """At the size of a crop, and with no mirror image."""
+def plain_probe(model: Branches) -> float:
+    """At the size of a crop, and with no mirror image. Chapter 6's gives 60% before training."""
     split, arguments = images(FOUR_LAYERS.stored_size), []
     for part in (split.train, split.test):
-        views = lab_views(resized(torch.as_tensor(part.images), FOUR_LAYERS.size))
-        arguments += [torch.cat(model.features(views), dim=1).numpy(), part.labels]
+        batches = (resized(rgb, OURS.size) for rgb in torch.as_tensor(part.images).split(128))
+        features = [torch.cat(model.features(lab_views(rgb)), dim=1) for rgb in batches]
+        arguments += [torch.cat(features).numpy(), part.labels]
     return linear_probe(*arguments)
 
 
-@cache
-def timed(train: Callable[[int], Branches], steps: int) -> tuple[Branches, float]:
+def timed(train: Training, steps: int) -> tuple[Branches, float]:
     start = time.perf_counter()
     return train(steps), time.perf_counter() - start
 
 
-def seconds_to_probe(
-    train: Callable[[int], Branches], score: Callable[[Branches], float], most: float = math.inf
-) -> tuple[float, bool]:
-    """The time of the shortest whole schedule that gets there, or of the last that did not.
+def attempt(train: Training, steps: float) -> Attempt:
+    model, seconds = timed(train, round(steps))
+    probe = plain_probe(model)
+    print(f"  {train.__name__}, {round(steps)} steps: {seconds:.1f} s, {probe:.1%}", flush=True)
+    return Attempt(seconds, probe)
 
-    The steps double, and then the rung between the last two is tried.
-    """
 
-    def attempt(steps: int) -> tuple[float, bool]:
-        model, seconds = timed(train, steps)
-        accuracy = score(model)
-        print(
-            f"  {train.__name__}, {score.__name__}, {steps} steps: {seconds:.1f} s, {accuracy:.1%}"
-        )
-        return seconds, accuracy >= WANTED
-
-    steps = 50
-    while not (last := attempt(steps))[1] and last[0] < most:
-        steps *= 2
-    return between if last[1] and (between := attempt(round(steps / math.sqrt(2))))[1] else last
+def shortest(train: Training, steps: float) -> Attempt:
+    """From so many steps downwards, the last schedule that gets there, or else the first."""
+    best = attempt(train, steps)
+    while (
+        best.probe >= WANTED and (shorter := attempt(train, steps := steps / RUNG)).probe >= WANTED
+    ):
+        best = shorter
+    return best
 
 
 def recipe(rounds: int) -> Iterator[Row]:
-    for side in (OURS.stored_size, FOUR_LAYERS.stored_size):
-        images(side)
-    ours(10)  # warms up
-    own, _ = seconds_to_probe(ours, our_probe)
-    rivals = {
-        "Four layers and Adam": (four_layers, small_probe, 5),
-        "Four layers and Adam, with our probe": (four_layers, our_probe, 5),
-        "The authors' way": (authors, our_probe, 10),
-    }
-    for name, (train, score, goal) in rivals.items():
-        seconds, arrived = seconds_to_probe(train, score, PATIENCE * own)
-        unit = "{:.1f}x as fast" + ("" if arrived else ", or more")
-        yield Row(f"CMC to a probe of {WANTED:.0%}", name, np.array([seconds / own]), unit, goal)
+    rivals = {"Four layers and Adam": (four_layers, 5), "The authors' way": (authors, 10)}
+    steps = 200.0
+    ours(5)  # warms up
+    while (own := attempt(ours, steps)).probe < WANTED:
+        steps *= RUNG
+    for name, (train, goal) in rivals.items():
+        _, few, more = (timed(train, count)[1] for count in (2, 5, 25))
+        rival = shortest(train, PATIENCE * goal * own.seconds / ((more - few) / 20))
+        unit = "{:.1f}x as fast"
+        if rival.probe < WANTED:
+            name, unit = f"{name}, stopped at {rival.probe:.1%}", f"{unit}, or more"
+        ratio = np.array([rival.seconds / own.seconds])
+        yield Row(f"CMC to a probe of {WANTED:.0%}", name, ratio, unit, goal)
