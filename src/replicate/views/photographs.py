@@ -2,7 +2,7 @@
 
 A set converts all images once (``stored``), draws training views from a batch of those
 (``drawn``), and says what a probe reads of a whole image (``features``). It reads the image at its
-stored size: crops enlarge what they show, so training has seen objects at about that scale.
+stored size, which gives better features than shrinking it to the size of a crop.
 """
 
 from collections.abc import Callable
