@@ -1,11 +1,14 @@
 PYTHON ?= python3
 DATA ?= mnist norb stl10 nyu ucf101
+# A GPU gives other digits, so it is used only when asked for: DEVICE=cuda
+DEVICE ?= cpu
+VENV_BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # Inside the conda environment of environment.yml, use that and make no .venv.
 ifeq ($(notdir $(CONDA_PREFIX)),replicate-book)
 BIN := $(CONDA_PREFIX)/bin
 READY :=
 else
-BIN := .venv/bin
+BIN := $(VENV_BIN)
 READY := .venv/ready
 endif
 
@@ -24,7 +27,7 @@ setup: $(READY) ## create .venv with everything
 	@touch $@
 
 run: setup ## execute every notebook on the quick profile, and build that HTML
-	$(BIN)/replicate run --profile quick
+	$(BIN)/replicate run --profile quick --device $(DEVICE)
 	$(BIN)/replicate book --profile quick
 
 book: setup ## build the published edition in _build/html, without training
@@ -33,9 +36,11 @@ book: setup ## build the published edition in _build/html, without training
 data: setup ## fetch the real data sets that are missing
 	@for name in $(DATA); do $(BIN)/python data_scripts/fetch_$$name.py || exit; done
 
-reproduce: data ## execute on the cpu profile, and compare with the published results
-	$(BIN)/replicate run --profile cpu $(CHAPTERS)
-	$(BIN)/replicate compare
+# DATA, if it is given, is fetched besides what the chapters need.
+reproduce: setup $(if $(filter file,$(origin DATA)),,data) ## run CHAPTERS on the real data, and compare
+	$(BIN)/python data_scripts/fetch_for.py $(CHAPTERS) $(SEEDS:%=--seeds %)
+	$(BIN)/replicate run $(CHAPTERS) --profile cpu --device $(DEVICE) $(SEEDS:%=-p seeds=%)
+	$(BIN)/replicate compare $(CHAPTERS) --strict
 
 test: export OMP_WAIT_POLICY = PASSIVE# two processes share the cores, so idle threads must not spin
 test: setup ## run every test, the notebooks included

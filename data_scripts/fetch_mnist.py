@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from fetching import Download, fetch
+from fetching import Download, fetch, parser_for
 
 from replicate.datasets.mnist import FILES, load_mnist
 from replicate.folders import data_folder, replacing
@@ -30,7 +30,7 @@ def convert(downloads: list[Path]) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return fetch(__doc__, SOURCES, FILES, convert, load_mnist, argv)
+    return fetch(parser_for(__doc__).parse_args(argv), SOURCES, FILES, convert, load_mnist)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from fetching import Download, fetch
+from fetching import Download, fetch, parser_for
 from image_zip import write_image_zip
 
 from replicate.datasets.norb import FILE, load_norb
@@ -68,7 +68,7 @@ def convert(downloads: list[Path]) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return fetch(__doc__, SOURCES, [FILE], convert, load_norb, argv)
+    return fetch(parser_for(__doc__).parse_args(argv), SOURCES, [FILE], convert, load_norb)
 
 
 if __name__ == "__main__":

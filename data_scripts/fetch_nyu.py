@@ -6,7 +6,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pandas as pd
-from fetching import Download, fetch
+from fetching import Download, fetch, parser_for
 from image_zip import write_image_zip
 from scipy.io import loadmat
 from tqdm import tqdm
@@ -70,7 +70,7 @@ def convert(downloads: list[Path]) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return fetch(__doc__, SOURCES, [FILE], convert, load_nyu, argv)
+    return fetch(parser_for(__doc__).parse_args(argv), SOURCES, [FILE], convert, load_nyu)
 
 
 if __name__ == "__main__":

@@ -2,15 +2,17 @@
 
 import tarfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from fetching import Download, fetch
+from fetching import Download, fetch, parser_for
 from image_zip import write_image_zip
 from tqdm import tqdm
 
-from replicate.datasets.stl10 import CLASSES, FILE, load_stl10
+from replicate.datasets.stl10 import CLASSES, FILE, has_unlabelled, load_stl10
 from replicate.folders import data_folder
 
 SOURCES = [
@@ -24,7 +26,7 @@ IMAGE_BYTES = 3 * 96 * 96
 SPLITS = ("train", "test", "unlabeled")
 
 
-def convert(downloads: list[Path]) -> None:
+def convert(downloads: list[Path], splits: Sequence[str] = SPLITS) -> None:
     """One pass through the archive, with one picture in memory at a time."""
     names: dict[str, list[str]] = {split: [] for split in SPLITS}
     labels: dict[str, list[str]] = {}
@@ -33,7 +35,7 @@ def convert(downloads: list[Path]) -> None:
         with tarfile.open(downloads[0], "r:gz") as archive:
             for member in archive:
                 split, _, kind = Path(member.name).name.partition("_")
-                if split not in SPLITS or (file := archive.extractfile(member)) is None:
+                if split not in splits or (file := archive.extractfile(member)) is None:
                     continue
                 if kind == "y.bin":
                     labels[split] = [CLASSES[number - 1] for number in file.read()]
@@ -50,8 +52,20 @@ def convert(downloads: list[Path]) -> None:
     write_image_zip(data_folder() / FILE, pictures(), table)
 
 
+def left_out_unlabelled() -> bool:
+    """Whether the copy is this script's own, without them. Any other copy is left alone."""
+    with suppress(ValueError):  # which `fetch` goes on to report
+        return not has_unlabelled() and load_stl10().origin == "official"
+    return False
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    return fetch(__doc__, SOURCES, [FILE], convert, load_stl10, argv)
+    parser, less = parser_for(__doc__), "leave out the images that only the gpu profile uses"
+    parser.add_argument("--labelled-only", action="store_true", help=less)
+    arguments = parser.parse_args(argv)
+    splits = SPLITS[:2] if arguments.labelled_only else SPLITS
+    arguments.force |= not arguments.labelled_only and left_out_unlabelled()
+    return fetch(arguments, SOURCES, [FILE], partial(convert, splits=splits), load_stl10)
 
 
 if __name__ == "__main__":

@@ -3,16 +3,22 @@
 import json
 import logging
 import sys
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import Protocol
 
 import pooch
+import requests
+from tqdm import tqdm
 
 from replicate.datasets.storage import file_digest, read_origins
 from replicate.folders import data_folder, replacing
+
+UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that ranges count the file's own bytes
 
 
 class Source(Protocol):
@@ -31,20 +37,59 @@ class Download:
 
 
 def download(file: Download, extra_mirrors: Sequence[str] = ()) -> Path:
-    """Fetch a file from the first mirror that has it whole. A verified copy is reused."""
+    """Fetch a file from the first mirror that has it whole, unless it is here already."""
+    if found := fetched_already(file, extra_mirrors):
+        return found
     pooch.get_logger().setLevel(logging.WARNING)
-    folder = data_folder() / "downloads"
-    failures = []
-    for mirror in (*extra_mirrors, *file.mirrors):
+    folder, failures = data_folder() / "downloads", []
+    downloader = partial(go_on_downloading, folder / f"{file.name}.part")
+    for mirror in filter(is_address, (*extra_mirrors, *file.mirrors)):
         url = f"{mirror.rstrip('/')}/{file.name}"
-        downloader = pooch.HTTPDownloader(sys.stderr.isatty(), chunk_size=2**20, timeout=60)
-        try:
-            return Path(pooch.retrieve(url, file.sha256, file.name, folder, downloader=downloader))
-        except OSError as error:  # which covers every error of `requests`
-            failures.append(f"{mirror}: {in_brief(error)}")
-        except ValueError:
-            failures.append(f"{mirror}: wrong checksum")
+        for is_resumed in (True, False) if (folder / f"{file.name}.part").exists() else (False,):
+            try:
+                return Path(pooch.retrieve(url, file.sha256, file.name, folder, None, downloader))
+            except OSError as error:  # which covers every error of `requests`
+                failures.append(f"{mirror}: {in_brief(error)}")
+                break
+            except ValueError:  # the part that was kept may be to blame, and is gone now
+                failures += [] if is_resumed else [f"{mirror}: wrong checksum"]
     raise not_fetched(file.name, failures)
+
+
+def is_address(mirror: str) -> bool:
+    return "://" in mirror
+
+
+def fetched_already(file: Download, extra_mirrors: Sequence[str]) -> Path | None:
+    """The file, if an earlier run or the reader left it in the data or in a mirror's folder."""
+    folders = [Path(mirror).expanduser() for mirror in extra_mirrors if not is_address(mirror)]
+    for folder in (*folders, data_folder() / "downloads", data_folder()):
+        if not folder.is_dir() and folder in folders:
+            raise ValueError(f"--mirror {folder} is neither an address nor a folder")
+        if (path := folder / file.name).is_file():
+            if file_digest(path) != file.sha256:
+                raise ValueError(f"{path} has the wrong checksum: delete it and fetch again")
+            return path
+    return None
+
+
+def go_on_downloading(part: Path, url: str, finished: str, _: object) -> None:
+    """Add to ``part`` what it lacks, and then rename it. A server may send it all instead."""
+    have = part.stat().st_size if part.exists() else 0
+    headers = UNCOMPRESSED | ({"Range": f"bytes={have}-"} if have else {})
+    with requests.get(url, headers=headers, stream=True, timeout=60) as answer:
+        if answer.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # nothing is left
+            answer.raise_for_status()
+            have *= answer.status_code == HTTPStatus.PARTIAL_CONTENT
+            total = have + int(answer.headers.get("Content-Length", 0))
+            shown = {"unit": "B", "unit_scale": True, "disable": None}
+            with (
+                part.open("ab" if have else "wb") as file,
+                tqdm(desc=part.stem, total=total, initial=have, **shown) as bar,
+            ):
+                for block in answer.iter_content(2**16):
+                    bar.update(file.write(block))
+    part.replace(finished)
 
 
 def in_brief(error: BaseException) -> str:
@@ -55,7 +100,8 @@ def in_brief(error: BaseException) -> str:
 def not_fetched(name: str, failures: Sequence[str]) -> ValueError:
     return ValueError(
         f"could not fetch {name} ({'; '.join(failures)}): "
-        f"try --mirror URL, or put the file in {data_folder() / 'downloads'} yourself"
+        "repeat the command to go on, try --mirror URL, "
+        f"or put the file in {data_folder() / 'downloads'} yourself"
     )
 
 
@@ -68,19 +114,21 @@ def record_origin(files: Sequence[str], official: dict[Path, str]) -> None:
         draft.write_text(json.dumps(origin, indent=1) + "\n", encoding="utf-8")
 
 
+def parser_for(description: str | None) -> ArgumentParser:
+    parser, first = ArgumentParser(description=description), "an address or a folder to try first"
+    parser.add_argument("--force", action="store_true", help="replace data that are present")
+    parser.add_argument("--mirror", action="append", default=[], metavar="URL", help=first)
+    return parser
+
+
 def fetch(
-    description: str | None,
+    arguments: Namespace,
     sources: Sequence[Source],
     files: Sequence[str],
     convert: Callable[[list[Path]], None],
     load: Callable[[], object],
-    argv: Sequence[str] | None = None,
 ) -> int:
-    """A script's command line: download ``sources`` and convert them, unless ``files`` exist."""
-    parser = ArgumentParser(description=description)
-    parser.add_argument("--force", action="store_true", help="replace data that are present")
-    parser.add_argument("--mirror", action="append", default=[], metavar="URL", help="try it first")
-    arguments = parser.parse_args(argv)
+    """Download ``sources`` and convert them, unless ``files`` exist. Returns the exit status."""
     try:
         if arguments.force or not all((data_folder() / file).is_file() for file in files):
             read_origins()  # fail before the download if it cannot be recorded
@@ -94,7 +142,7 @@ def fetch(
         print("error:", *str(error).split(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("interrupted: finished downloads are kept", file=sys.stderr)
+        print("interrupted: repeat the command to go on", file=sys.stderr)
         return 130
     print(f"Ready in {data_folder()}: {', '.join(files)}")
     return 0

@@ -8,14 +8,12 @@ from zipfile import BadZipFile, ZipFile
 
 import requests
 import urllib3
-from fetching import Download, in_brief, not_fetched
+from fetching import UNCOMPRESSED, Download, fetched_already, in_brief, is_address, not_fetched
 from remotezip import RangeNotSupported, RemoteIOError, RemoteZip, RemoteZipError
 from tqdm import tqdm
 
 from replicate.datasets.storage import file_digest
 from replicate.folders import data_folder, replacing
-
-UNCOMPRESSED = {"Accept-Encoding": "identity"}  # so that ranges count the zip's own bytes
 
 
 @dataclass(frozen=True)
@@ -29,21 +27,18 @@ class Members:
     names: Sequence[str]  # without their folders
 
     def obtain(self, extra_mirrors: Sequence[str]) -> dict[Path, str]:
-        """Use the whole archive if it is in ``downloads``, and else each mirror in turn."""
-        whole = data_folder() / "downloads" / self.archive.name
-        folder = whole.with_suffix("")
-        if not whole.exists():
-            self._download(folder, extra_mirrors)
-        elif file_digest(whole) == self.archive.sha256:
+        """Use the whole archive if it was fetched by hand, and else each mirror in turn."""
+        folder = data_folder() / "downloads" / PurePosixPath(self.archive.name).stem
+        if whole := fetched_already(self.archive, extra_mirrors):
             with ZipFile(whole) as archive:
                 self._extract(archive, folder)
         else:
-            raise ValueError(f"{whole} has the wrong checksum: delete it and fetch again")
+            self._download(folder, extra_mirrors)
         return {folder / name: file_digest(folder / name) for name in self.names}
 
     def _download(self, folder: Path, extra_mirrors: Sequence[str]) -> None:
         failures = []
-        for mirror in (*extra_mirrors, *self.archive.mirrors):
+        for mirror in filter(is_address, (*extra_mirrors, *self.archive.mirrors)):
             url = f"{mirror.rstrip('/')}/{self.archive.name}"
             try:
                 with (

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from mirror import serving
 
 from replicate.cli import main
-from replicate.coursework.masters import read_assignments
 from replicate.folders import data_folder
 from replicate.records import Record
 from replicate.runs import keys
@@ -27,10 +25,11 @@ def pytest_itemcollected(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    """Tests neither read nor fill the user's cache."""
+    """Tests neither read nor fill the user's cache, and use a GPU only where they name one."""
     folder = tmp_path_factory.mktemp("cache")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REPLICATE_CACHE", str(folder))
+        patch.setenv("REPLICATE_DEVICE", "cpu")
         yield folder
     shutil.rmtree(folder)
 
@@ -55,6 +54,8 @@ def root():
 
 @pytest.fixture(scope="session")
 def assignments():
+    from replicate.coursework.masters import read_assignments  # tests/devices runs without otter
+
     return {assignment.name: assignment for assignment in read_assignments(ROOT / "assignments")}
 
 
@@ -81,6 +82,8 @@ def empty_data(tmp_path, monkeypatch):
 
 @pytest.fixture
 def mirror(empty_data, monkeypatch):
+    from mirror import serving
+
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with serving() as server:
         yield server

@@ -27,6 +27,9 @@ class Handler(BaseHTTPRequestHandler):
             return
         if "Range" in self.headers and behaviour != "whole":
             span = asked_span(self.headers["Range"], len(content))
+            if not span:
+                self.send_error(416)
+                return
             self.server.spans.append(span)
             self.send_response(206)
             self.send_header("Content-Range", f"bytes {span[0]}-{span[-1]}/{len(content)}")

@@ -1,6 +1,5 @@
 import os
 import random
-import resource
 import shutil
 import subprocess
 import sys
@@ -169,6 +168,7 @@ def test_a_later_format_asks_for_an_upgrade(checkpoint):
 
 
 def test_a_disk_that_fills_up_leaves_the_previous_checkpoint_whole(checkpoint):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit a file's size")
     before, limits = checkpoint.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     with pytest.raises(OSError, match=r"cannot write .*1\.pt: .* make room"):
         resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2, limits[1]))

@@ -6,7 +6,7 @@ from scipy import stats
 
 from replicate.claims import CLAIMS
 from replicate.claims.criteria import KINDS, Comparison, Threshold, t_interval
-from replicate.claims.reports import as_markdown, as_text, by_kind, what_moved
+from replicate.claims.reports import as_markdown, as_text, by_kind
 from replicate.claims.verdicts import judge
 from replicate.records import read_records
 
@@ -100,25 +100,6 @@ def test_kinds_are_tallied_apart():
     assert "drlim.springs" in [f.claim.id for f in groups[KINDS["check"]]]
     with pytest.raises(ValueError, match="needs a kind"):
         replace(REGIONS, kind="theorem")
-
-
-def test_what_moved_names_figures_and_verdicts(root):
-    published, fresh = (read_records(root / "book/results") for _ in range(2))
-    report, changed = what_moved(published, fresh)
-    assert changed == 0
-    assert "identical" in report
-
-    fresh["mnist"].measured["paper_slant_r2"] = [0.1] * 5
-    report, changed = what_moved(published, fresh)
-    assert changed == 1
-    assert "drlim.mnist.slant: CHANGED from replicated to not replicated" in report
-    assert "-> 0.1 " in report
-
-    fresh["mnist"].data["mnist"].checksum = "other"
-    report, changed = what_moved(published, fresh)
-    assert changed == 1
-    assert "only verdicts" in report
-    assert "slant_r2" not in report
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,43 @@ def test_when_all_fail_the_file_is_named_and_nothing_is_left(mirror, empty_data)
     assert [path for path in empty_data.rglob("*") if path.is_file()] == []
 
 
+LARGE = RANDOM.bytes(2**20)
+
+
+@pytest.mark.parametrize(("then", "spans"), [("good", [range(2**19, 2**20)]), ("whole", [])])
+def test_a_broken_download_goes_on_where_it_stopped(mirror, then, spans):
+    with pytest.raises(ValueError, match="repeat the command to go on"):
+        download(mirror.offer("a.bin", LARGE, ["cut"]))
+    path = download(mirror.offer("a.bin", LARGE, [then]))
+    assert (path.read_bytes(), mirror.spans) == (LARGE, spans)
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("kept", [b"other bytes", LARGE, LARGE + b"!"], ids=len)
+def test_whatever_part_was_kept_the_file_comes_out_right(mirror, empty_data, kept):
+    (empty_data / "downloads").mkdir()
+    (empty_data / "downloads/a.bin.part").write_bytes(kept)
+    assert download(mirror.offer("a.bin", LARGE)).read_bytes() == LARGE
+
+
+@pytest.mark.parametrize("place", ["data/downloads", "data", "my downloads"])
+def test_a_file_fetched_by_hand_is_checked_and_used(mirror, tmp_path, place):
+    file, path = mirror.offer("a.bin", LARGE), tmp_path / place / "a.bin"
+    path.parent.mkdir(exist_ok=True)
+    folders = [str(path.parent)] if place == "my downloads" else []
+    path.write_bytes(LARGE)
+    assert download(file, folders) == path
+    path.write_bytes(b"a login page")
+    with pytest.raises(ValueError, match="wrong checksum: delete it"):
+        download(file, folders)
+    assert (path.read_bytes(), mirror.requests) == (b"a login page", [])
+
+
+def test_a_mirror_that_is_no_folder_is_refused(mirror):
+    with pytest.raises(ValueError, match="neither an address nor a folder"):
+        download(mirror.offer("a.bin", LARGE), ["dowloads"])
+
+
 def test_a_terminal_shows_progress(mirror, capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     download(mirror.offer("a.bin", bytes(200)))

@@ -72,7 +72,7 @@ def test_the_published_book_builds_with_an_address_and_a_warning_stops_it(book, 
     chapter = (book / "_build/html/notebooks/01_springs.html").read_text()
     assert "google.com/github/example/example/blob/main/notebooks/01_springs.ipynb" in chapter
     assert f"{address}/blob/main/notebooks/01_springs.ipynb" in chapter
-    assert f"git+{address}" in chapter
+    assert f"--no-deps git+{address}" in chapter
     assert "under CC BY 4.0" in chapter
     claims = book / "_build/html/book/claims.html"
     assert "drlim.norb.cylinder" in claims.read_text()

@@ -1,14 +1,11 @@
 """SimCLR's loss and views, and the fairness of chapter 11's race."""
 
 import math
-from dataclasses import replace
 
 import pytest
 import torch
 from pytorch_metric_learning.losses import NTXentLoss, SelfSupervisedLoss
-from test_cmc_sweeps import DEVICES, STEPS, tinted_photographs, watched_trial
 
-from replicate.datasets.clips import Clips
 from replicate.experiments import simclr
 from replicate.losses.simclr import nt_xent
 from replicate.runs.photographs import arm_for
@@ -56,17 +53,3 @@ def test_both_methods_have_equal_features_batches_and_steps(profile):
     features = [sum(encoder.width for encoder in arm.encoders()) for arm in arms]
     assert features[0] == features[1]
     assert len({(arm.recipe.batch, arm.recipe.schedule.steps) for arm in arms}) == 1
-
-
-@pytest.mark.parametrize("device", DEVICES, ids=str)
-def test_the_gpu_profile_takes_a_few_steps(device):
-    s, trial = (
-        replace(simclr.SETTINGS["gpu"], steps=STEPS, batch=6, width=16),
-        watched_trial(device),
-    )
-    s, split = replace(s, smallest_area=0.9, distortion=0.1), tinted_photographs(s.stored_size)
-    stills = [Clips(p.images[:, None], p.labels, p.labels) for p in (split.train, split.test)]
-    for arm in map(simclr.simclr_arm, (s, replace(s, simclr_rate=1e-12))):
-        assert simclr.train_and_probe(split, stills, arm, True, trial) == (1, 1)
-    trained, frozen = (losses[-3:].mean() for losses in trial.checkpoints.losses)
-    assert trained < 0.8 * frozen

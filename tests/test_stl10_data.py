@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from replicate.datasets import load_stl10
+from replicate.datasets.photographs import split_images
+from replicate.runs.settings import named
 
 
 def write_archive(path, train, train_labels, unlabelled):
@@ -33,6 +35,25 @@ def test_the_archive_is_fetched_and_read_column_by_column(mirror, monkeypatch, t
     assert everything["labels"].tolist() == [9, 0, 2, -1, -1, -1]
     assert load_stl10()["test"].tolist() == [True, False, False]
     assert everything.origin == "official"
+
+
+def test_unlabelled_images_are_converted_only_once_they_are_wanted(mirror, monkeypatch, tmp_path):
+    picture = bytes(3 * 96 * 96)
+    path = write_archive(tmp_path / "a.tar.gz", picture, bytes([1]), picture * 3)
+    monkeypatch.setattr(fetch_stl10, "SOURCES", [mirror.offer(path.name, path.read_bytes())])
+    for options, count in [(["--labelled-only"], 2), ([], 5), (["--labelled-only"], 5)]:
+        assert fetch_stl10.main(options) == 0
+        assert len(named("dataset", "stl10")("gpu")["images"]) == count
+    assert len(mirror.requests) == 1
+    sizes = [len(split_images(load_stl10(True), 16, "test", n).pretraining) for n in (0, 2, None)]
+    assert sizes == [1, 3, 4]
+
+
+def test_someone_elses_copy_without_them_is_left_alone(empty_data, tmp_path, monkeypatch):
+    monkeypatch.setattr(fetch_stl10, "SOURCES", [])
+    fetch_stl10.convert([write_archive(tmp_path / "a.tar.gz", bytes(3 * 96 * 96), bytes([1]), b"")])
+    assert fetch_stl10.main([]) == 0
+    assert load_stl10().origin == "compact copy"
 
 
 def test_conversion_holds_few_pictures_in_memory(empty_data, tmp_path):

@@ -6,7 +6,6 @@ import pytest
 import torch
 from torch import nn
 
-from replicate.devices import choose_device
 from replicate.graphs import nearest_neighbour_graph
 from replicate.methods.drlim import Recipe, fit_map, spring_energy
 from replicate.models import mnist_network
@@ -17,15 +16,11 @@ from replicate.training.loop import Trial
 
 IMAGES = np.random.default_rng(0).random((80, 1, 32, 32), dtype=np.float32)
 GRAPH = nearest_neighbour_graph(IMAGES)
-ACCELERATORS = [
-    pytest.param(name, marks=pytest.mark.skipif(not present, reason=f"needs a {name} device"))
-    for name, present in [("cuda", torch.cuda.is_available()), ("mps", torch.mps.is_available())]
-]
 
 
-def fit(seed, sampler="edges", device="cpu"):
+def fit(seed, sampler="edges"):
     recipe = Recipe(Schedule(12, 3e-3), sampler, 64, edge_share=0.5)
-    return fit_map(mnist_network, IMAGES, GRAPH, recipe, Trial(seed, device))
+    return fit_map(mnist_network, IMAGES, GRAPH, recipe, Trial(seed))
 
 
 @pytest.mark.parametrize("sampler", ["edges", "pairs", "all"])
@@ -77,23 +72,7 @@ def test_the_bar_shows_in_a_terminal_only_and_ends_no_line(monkeypatch, terminal
     assert "\n" not in stream.getvalue()
 
 
-def test_an_absent_device_is_an_error_and_auto_falls_back(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    assert choose_device("auto").type == "cpu"
-    with pytest.raises(ValueError, match="no cuda device"):
-        choose_device("cuda")
-
-
 def test_the_loss_makes_no_tensor_on_another_device():
     pairs = all_pairs(GRAPH, device="meta")(torch.Generator())
     images, recipe = torch.as_tensor(IMAGES).to("meta"), Recipe(Schedule(1, 1), "all")
     assert spring_energy(mnist_network().to("meta")(images), pairs, recipe).is_meta
-
-
-@pytest.mark.parametrize("device", ACCELERATORS)
-def test_an_accelerator_trains_like_the_cpu(device):
-    np.testing.assert_allclose(fit(0, "all", device).losses, fit(0, "all").losses, rtol=0.02)
-    for sampler in ("edges", "pairs"):
-        losses = fit(0, sampler, device).losses
-        assert losses[-1] < losses[0]

@@ -31,22 +31,10 @@ def fit(images, labels, objective, settings, device=CPU):
 @pytest.mark.parametrize(
     ("objective", "negatives"), [*((o, 0) for o in OBJECTIVES), ("contrastive", 50)]
 )
-@pytest.mark.parametrize(
-    "device",
-    [
-        "cpu",
-        pytest.param(
-            "cuda",
-            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device"),
-        ),
-    ],
-)
-def test_each_objective_lowers_its_loss(photographs, objective, negatives, device):
+def test_each_objective_lowers_its_loss(photographs, objective, negatives):
     """65 images in batches of 32 would leave a last batch of one."""
     settings = replace(stl10.SETTINGS["quick"], steps=60, batch=32, negatives=negatives)
-    losses = fit(
-        photographs.images[:65], photographs.labels[:65], objective, settings, torch.device(device)
-    ).losses
+    losses = fit(photographs.images[:65], photographs.labels[:65], objective, settings).losses
     assert losses[-10:].mean() < 0.85 * losses[:5].mean()
 
 

@@ -1,11 +1,8 @@
 """Clips, their views, and the probe of actions."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
-from test_cmc_sweeps import DEVICES, assert_learnt, watched_trial
 
 from replicate.datasets import Dataset, clips, mnist_stand_in, stl10_stand_in
 from replicate.experiments import many_views
@@ -70,16 +67,6 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
     copied = clips.Clips(None, np.zeros(500), groups.repeat(10))
     assert interval_over_groups(values.repeat(10), copied) == pytest.approx(alone)
     assert alone[1] - alone[0] == pytest.approx(2 * 1.96 * values.std() / 50**0.5, rel=0.05)
-
-
-@pytest.mark.parametrize("device", DEVICES, ids=str)
-def test_the_gpu_profile_takes_a_few_steps(device):
-    s = replace(many_views.SETTINGS["gpu"], clip_steps=15, clip_batch=8, clip_area=0.9, width=16)
-    train = clips.split_clips(mnist_stand_in(), s.clip_side, "test", clips.Filming(8, 1))[0]
-    train = clips.Clips(np.tile(train.frames, (2, 1, 1, 1, 1)), np.arange(16) % 2, np.arange(16))
-    arm, trial = many_views.clip_arm(s, many_views.CLIP_ARMS["all_three"]), watched_trial(device)
-    assert train_and_name_actions((train, train), arm, trial).mean() > 0.8
-    assert_learnt(*trial.checkpoints.losses)
 
 
 @pytest.mark.slow

@@ -4,6 +4,10 @@ on:
   schedule:
     - cron: "17 3 1 * *"  # monthly
   workflow_dispatch:
+    inputs:
+      seeds:
+        description: Seeds for each chapter. Empty runs them all, and so gives verdicts
+        default: "1"
 
 permissions:
   contents: read
@@ -15,18 +19,19 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - {data: mnist norb, chapters: springs mnist shifts norb infonce your_data}
-          - {data: stl10, chapters: stl10 negatives}
-          - {data: stl10 ucf101, chapters: which_views simclr}
-          - {data: nyu ucf101, chapters: many_views}
+        chapters:
+          - springs mnist shifts norb infonce your_data
+          - stl10 negatives
+          - which_views simclr
+          - many_views
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-      - run: make reproduce DATA="${{ matrix.data }}" CHAPTERS="${{ matrix.chapters }}"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/checkout@v6
+      - uses: ./.github/actions/python
+      - run: make reproduce  # it ends with `replicate compare --strict`
+        env:
+          CHAPTERS: ${{ matrix.chapters }}
+          SEEDS: ${{ github.event_name == 'schedule' && '1' || inputs.seeds }}
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: ${{ matrix.chapters }}

@@ -1,7 +1,6 @@
 """DrLIM: the time to a good map, mapping new digits, and growing data."""
 
 import math
-import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
-from timing import Row, in_turns
+from timing import peak_bytes, Row, in_turns
 
 from replicate import DrLIM
 from replicate.datasets import load_mnist
@@ -76,12 +75,11 @@ def map_a_walk(samples: int) -> tuple[float, float]:
     DrLIM(max_steps=10, device="cpu").fit(rows[:1000])  # warms up
     start = time.perf_counter()
     DrLIM(random_state=0, device="cpu").fit(rows, neighbors=graph).transform(rows)
-    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak / (2**30 if sys.platform == "darwin" else 2**20)
+    return time.perf_counter() - start, peak_bytes() / 2**30
 
 
 def growth(rounds: int) -> Iterator[Row]:
-    with ProcessPoolExecutor(1, get_context("forkserver"), max_tasks_per_child=1) as fresh:
+    with ProcessPoolExecutor(1, get_context("spawn" if sys.platform == "win32" else "forkserver"), max_tasks_per_child=1) as fresh:
         results = np.array(list(fresh.map(map_a_walk, [30_000, 300_000] * LONG_ROUNDS)))
     (small, _), (large, memory) = results[0::2].T, results[1::2].T
     work = "`fit` and `transform`, 300,000 rows of 50"

@@ -1,25 +1,72 @@
-"""Choosing where to compute."""
+"""Choosing where to compute, and what differs between devices."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import torch
 
 __all__ = ["choose_device"]
 
+Device = torch.device | str
+KINDS = ("cuda", "mps", "cpu")  # the fastest first
+
 
 def choose_device(name: str = "auto") -> torch.device:
-    """The device called "cpu", "cuda" or "mps"; for "auto", the fastest one present.
+    """The device called "cpu", "cuda" or "mps".
+
+    "auto" is the one that ``REPLICATE_DEVICE`` names, or else the fastest that works.
 
     Raises:
-        ValueError: If the name is unknown or this machine has no such device.
+        ValueError: If the name is unknown, or this machine has no such device that works.
     """
-    present = {
-        "cuda": torch.cuda.is_available(),
-        "mps": torch.backends.mps.is_available(),
-        "cpu": True,
-    }
     if name == "auto":
-        return torch.device(next(kind for kind in present if present[kind]))
-    if name not in present:
+        name = os.environ.get("REPLICATE_DEVICE") or "auto"
+    if name == "auto":
+        present = next(filter(_is_present, KINDS))
+        if fault := _fault_of(present):
+            warnings.warn(f"using the cpu, since {fault}", stacklevel=2)
+        return torch.device("cpu" if fault else present)
+    if name not in KINDS:
         raise ValueError(f"unknown device {name!r}: choose from auto, cpu, cuda, mps")
-    if not present[name]:
+    if not _is_present(name):
         raise ValueError(f"PyTorch finds no {name} device on this machine: choose cpu or auto")
+    if fault := _fault_of(name):
+        raise ValueError(f"{fault}, or choose cpu")
     return torch.device(name)
+
+
+def _is_present(kind: str) -> bool:
+    return torch.get_device_module(kind).is_available()
+
+
+@cache
+def _fault_of(kind: str) -> str | None:
+    """PyTorch calls a card available even when it was built with no code for that card."""
+    try:
+        torch.ones(1, device=kind).add(1).item()
+    except RuntimeError as error:
+        cause = str(error).splitlines()[0]
+        return f"this PyTorch cannot use the {kind} device ({cause}): install a build that can"
+    return None
+
+
+def seed_device(seed: int, device: Device = "cpu") -> None:
+    """Seed the CPU and this device. ``torch.manual_seed`` would reset every GPU's state too."""
+    torch.default_generator.manual_seed(seed)
+    if (kind := torch.device(device).type) in ("cuda", "mps"):
+        torch.get_device_module(kind).manual_seed(seed)
+
+
+@contextmanager
+def own_random_state(device: torch.device) -> Iterator[None]:
+    """Afterwards, the CPU and this device have the random state that they had before."""
+    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
+        yield
+
+
+def float64_device(device: Device) -> Device:
+    """This device, unless it is Apple's, which has no float64."""
+    return "cpu" if torch.device(device).type == "mps" else device

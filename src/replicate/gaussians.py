@@ -31,6 +31,7 @@ class GaussianViews:
 
     def information_after(self, encoder1: Tensor, encoder2: Tensor) -> float:
         """I(A v1; B v2) for matrices of full rank (width, dimensions), by canonical correlation."""
-        basis1, basis2 = (torch.linalg.qr(a.detach().double().T).Q for a in (encoder1, encoder2))
+        matrices = (encoder.detach().cpu().double() for encoder in (encoder1, encoder2))
+        basis1, basis2 = (torch.linalg.qr(matrix.T).Q for matrix in matrices)
         correlations = self.correlation * torch.linalg.svdvals(basis1.T @ basis2)
         return float(-torch.log1p(-correlations.square()).sum() / 2)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from replicate.devices import float64_device
 from replicate.losses.infonce import cosine_scores, matching_loss
 
 __all__ = ["Bound", "estimate_bound"]
@@ -24,7 +25,8 @@ class Bound(NamedTuple):
 
 def batch_bound(scores: Tensor) -> float:
     """``log(k + 1) - L`` of one batch's log critic values, with the matches on the diagonal."""
-    return math.log(len(scores)) - float(matching_loss(scores.detach().cpu().double()))
+    exact = scores.detach().to(float64_device(scores.device)).double()
+    return math.log(len(scores)) - float(matching_loss(exact))
 
 
 @torch.no_grad()

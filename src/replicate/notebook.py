@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -99,6 +100,8 @@ def say(text: str) -> None:
 
 def quote(**numbers: float) -> None:
     """Make numbers available to the prose, as ``{glue:text}`name:.2f```."""
+    if find_spec("myst_nb") is None:  # as on Colab, where no book is built
+        return
     from myst_nb import glue
 
     for name, number in numbers.items():

@@ -54,6 +54,10 @@ class Record(BaseModel):
                 raise ValueError(f"{name} has {len(values)} values for {len(self.seeds)} seeds")
         return self
 
+    @property
+    def names(self) -> list[str]:
+        return [*self.measured, *self.measured_once]
+
     def mean(self, name: str) -> float:
         return fmean(self.values(name))
 

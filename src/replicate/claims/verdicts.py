@@ -9,6 +9,7 @@ from replicate.records import Record
 from replicate.runs.staleness import UNCHECKED, prepare_checks, staleness
 
 NOT_JUDGED, NOT_RUN = "not judged", "not run"
+FEW_SEEDS = "needs {} seeds"
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,17 @@ class Finding:
     def doubt(self) -> str:
         return "unchecked" if self.stale == UNCHECKED else "stale"
 
+    @property
+    def lacks_seeds(self) -> bool:
+        return self.reason == FEW_SEEDS.format(self.claim.seeds)
 
-def judge(claim: Claim, record: Record | None) -> Finding:
+
+def judge(claim: Claim, record: Record | None, check_code: bool = True) -> Finding:
     if claim.test is None:
         return Finding(claim, NOT_RUN, claim.criterion)
     if record is None:
         return Finding(claim, NOT_RUN, "its chapter has no record")
-    if lacking := set(claim.test.names) - (
-        present := record.measured.keys() | record.measured_once
-    ):
+    if lacking := set(claim.test.names) - (present := set(record.names)):
         return Finding(claim, NOT_RUN, f"its chapter's record lacks {min(lacking)}")
     measured = {name: record.values(name) for name in claim.test.names}
     seeds = record.seeds[: min(map(len, measured.values()))]
@@ -43,11 +46,11 @@ def judge(claim: Claim, record: Record | None) -> Finding:
     elif record.settings.get("held_out") == "validation":
         verdict, reason = NOT_JUDGED, "scored on validation data"
     elif len(seeds) < claim.seeds:
-        verdict, reason = NOT_JUDGED, f"needs {claim.seeds} seeds"
+        verdict, reason = NOT_JUDGED, FEW_SEEDS.format(claim.seeds)
     else:
         verdict, reason = claim.test.verdict(measured), claim.test.evidence(measured)
     controls = {k: record.values(name) for k, name in claim.controls.items() if name in present}
-    stale = staleness(record)
+    stale = staleness(record) if check_code else None
     return Finding(claim, verdict, reason, record.profile, seeds, measured, stale, controls)
 
 

@@ -62,11 +62,17 @@ def claims(arguments: Namespace) -> None:
 
 
 def compare(arguments: Namespace) -> int:
-    from replicate.claims.reports import what_moved
+    from replicate.claims.comparison import Changes
 
-    report, changed = what_moved(_records(None), _records(arguments.profile))
-    print(f"{report}\nVerdicts changed: {changed}")
-    return 1 if changed else 0
+    fresh, chosen = _records(arguments.profile), list(map(find_chapter, arguments.chapters))
+    if missing := [chapter for chapter in chosen if chapter not in fresh]:
+        command = f"replicate run {missing[0]} --profile {arguments.profile}"
+        raise ValueError(f"no run of {missing[0]} to compare: start with `{command}`")
+    changes = Changes(_records(None), {chapter: fresh[chapter] for chapter in chosen or fresh})
+    if arguments.strict and not changes.numbers:
+        raise ValueError(f"these chapters have no published {arguments.profile} run: drop --strict")
+    print(changes.as_json() if arguments.json else changes.as_text())
+    return 1 if changes.changed or (arguments.strict and changes.moved) else 0
 
 
 def refresh(arguments: Namespace) -> int:
@@ -82,10 +88,14 @@ def refresh(arguments: Namespace) -> int:
 
 
 def experiment(arguments: Namespace) -> None:
-    from replicate.claims import reports, verdicts
+    from replicate.claims import elsewhere, reports, verdicts
     from replicate.runs import conduct, together
     from replicate.training.distributed import process_count
 
+    if arguments.elsewhere and own_book() is None:
+        raise ValueError("there is no book here to keep the record: run this in a clone")
+    if arguments.elsewhere and arguments.profile == "quick":
+        raise ValueError("a quick run is no evidence: add --profile cpu or --profile gpu")
     choices = (arguments.profile, arguments.device, arguments.resume, _changes(arguments))
     run = conduct.open_run(arguments.chapter, *choices)
     path = arguments.out or build_folder() / "records" / run.profile / f"{run.chapter}.json"
@@ -95,5 +105,9 @@ def experiment(arguments: Namespace) -> None:
     if process_count() > 1 and not together.train_together(run):
         return
     record = conduct.record_run(run)
+    path = elsewhere.free_path(published(), record) if arguments.elsewhere else path
     write_record(record, path)
-    print(f"{reports.as_text(verdicts.judge_chapter(record))}\nThe record is at {path}")
+    print(reports.as_text(verdicts.judge_chapter(record)))
+    if arguments.elsewhere:
+        print(*elsewhere.agreement(record, _records(None).get(run.chapter)), sep="\n")
+    print(f"The record is at {path}")

@@ -38,7 +38,10 @@ def experiment_parser() -> ArgumentParser:
     parser = _Parser(prog="python -m replicate.experiments", description=about)
     parser.add_argument("chapter", metavar="CHAPTER", help=", ".join(CHAPTERS))
     _run_options(parser)
-    parser.add_argument("--out", type=Path, help="default: _build/records/PROFILE/CHAPTER.json")
+    place = parser.add_mutually_exclusive_group()
+    place.add_argument("--out", type=Path, help="default: _build/records/PROFILE/CHAPTER.json")
+    keep = "keep the record in book/results/elsewhere, which the book shows"
+    place.add_argument("--elsewhere", action="store_true", help=keep)
     parser.set_defaults(command="replicate.cli.book:experiment")
     return parser
 
@@ -51,7 +54,7 @@ def _book_commands(add: Any) -> None:
     run.add_argument("chapters", metavar="CHAPTER", nargs="*", help=", ".join(CHAPTERS))
     _run_options(run)
     run.add_argument("--publish", action="store_true", help="replace the published chapters")
-    keep = "train no seeds, and show the published evidence (chapters 1 to 4)"
+    keep = "train no seeds, and show the published evidence (all but chapter 10)"
     run.add_argument("--keep-record", action="store_true", help=keep)
 
     book = add("book", "build the HTML, without training")
@@ -62,7 +65,11 @@ def _book_commands(add: Any) -> None:
     claims.add_argument("--profile", help="judge your last run of it, not the published edition")
 
     compare = add("compare", "say what moved since the published edition")
+    compare.add_argument("chapters", metavar="CHAPTER", nargs="*", help="default: all that ran")
     compare.add_argument("--profile", default="cpu", help="whose last run (default: cpu)")
+    strict = "also exit with 1 if a number is beyond its tolerance"
+    compare.add_argument("--strict", action="store_true", help=strict)
+    compare.add_argument("--json", action="store_true", help="print JSON")
     add("refresh", "update the published listings and verdicts, without training")
 
 

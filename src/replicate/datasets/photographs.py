@@ -21,7 +21,9 @@ class Split:
     pretraining: np.ndarray  # the training images, and any unlabelled ones
 
 
-def split_images(dataset: Dataset, size: int, held_out: HeldOut) -> Split:
+def split_images(
+    dataset: Dataset, size: int, held_out: HeldOut, unlabelled: int | None = None
+) -> Split:
     """The official split, or with a fixed fifth of the training images as validation images."""
     shapes = {column: values.shape[1:] for column, values in dataset.arrays.items()}
     if shapes.get("images", ())[2:] != (3,) or not shapes.get("labels") == shapes.get("test") == ():
@@ -34,13 +36,14 @@ def split_images(dataset: Dataset, size: int, held_out: HeldOut) -> Split:
         train, test = np.split(train, [len(train) * 4 // 5])
 
     def shrunk(rows: np.ndarray) -> np.ndarray:
-        images = np.empty((len(rows), size, size, 3), np.uint8)
+        images = np.empty((len(rows), 3, size, size), np.uint8)
         for place, row in enumerate(rows):
             picture = Image.fromarray(dataset["images"][row])
-            images[place] = np.asarray(picture.resize((size, size), Image.Resampling.BOX))
-        return np.ascontiguousarray(images.transpose(0, 3, 1, 2))
+            picture = picture.resize((size, size), Image.Resampling.BOX)
+            images[place] = np.asarray(picture).transpose(2, 0, 1)
+        return images
 
     seen, unseen = (
         Photographs(shrunk(rows), np.asarray(dataset["labels"][rows])) for rows in (train, test)
     )
-    return Split(seen, unseen, shrunk(np.r_[train, np.flatnonzero(~labelled)]))
+    return Split(seen, unseen, shrunk(np.r_[train, np.flatnonzero(~labelled)[:unlabelled]]))

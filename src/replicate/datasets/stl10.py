@@ -1,5 +1,6 @@
 """STL-10 (Coates, Lee and Ng 2011), and its stand-in."""
 
+from contextlib import suppress
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -7,7 +8,15 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from replicate.datasets.storage import Arrays, Dataset, load_files, load_stand_in, read_metadata
+from replicate.datasets.storage import (
+    DAMAGE,
+    Arrays,
+    Dataset,
+    load_files,
+    load_stand_in,
+    read_metadata,
+)
+from replicate.folders import data_folder
 
 FILE = "stl10.zip"
 CLASSES = ("airplane", "bird", "car", "cat", "deer", "dog", "horse", "monkey", "ship", "truck")
@@ -26,6 +35,13 @@ def load_stl10(unlabelled: bool = False) -> Dataset:
     none), and ``test``. The official release has 100,000 ``unlabelled`` images; copies may not.
     """
     return load_files("stl10", [FILE], _decode, ["train", "test", *["unlabeled"] * unlabelled])
+
+
+def has_unlabelled() -> bool:
+    """Whether the data folder's copy has any such image. ``load_stl10`` reports a bad copy."""
+    with suppress(*DAMAGE), ZipFile(data_folder() / FILE) as archive:
+        return bool((read_metadata(archive, ["split"])["split"] == "unlabeled").any())
+    return False
 
 
 def stl10_stand_in() -> Dataset:

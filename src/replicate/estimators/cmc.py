@@ -30,6 +30,7 @@ from replicate.training import Schedule
 from replicate.training.batches import random_batches
 from replicate.training.loop import Trial
 from replicate.training.optimisers import Muon, adam
+from replicate.training.precision import true_float32
 
 BATCH = 128
 MOST_HELD_OUT = 1024
@@ -110,7 +111,7 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         arrays = as_arrays(self, views, reset=True, least=4)
         layout = fit_layout(arrays, default_networks=self.encoders is None)
         view_pairs(len(layout.channels), self.graph)
-        stored = [view.to(device) for view in layout.stored(arrays)]
+        stored = layout.stored(arrays, device)
         order = torch.randperm(len(arrays[0]), generator=Generator().manual_seed(seed)).to(device)
         held, kept = order.tensor_split([min(max(2, len(order) // 10), MOST_HELD_OUT)])
         held_views = layout.whole([view[held] for view in stored])
@@ -143,7 +144,7 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                     )
 
         fit = partial(fit_views, build, batches, recipe, Trial(seed, device), after_step=keep_best)
-        model, losses = fit_network(build, fit, steps, seed)
+        model, losses = fit_network(build, fit, steps, seed, device)
         branches = best.get("branches", Branches(model.encoders, model.heads)).to(device)
         self.temperatures_ = best_temperatures(_embedded(branches, held_views), self.graph)
         self.branches_, self.layout_, self.loss_curve_ = branches.cpu(), layout, losses
@@ -171,6 +172,7 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
     @torch.no_grad()
+    @true_float32()
     def _outputs(self, views: Any, method: str, least: int) -> list[Tensor]:
         check_is_fitted(self, "branches_")
         arrays, device = (
@@ -179,9 +181,9 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         )
         compute, parts = getattr(deepcopy(self.branches_).to(device), method), []
         for start in range(0, len(arrays[0]), BATCH):
-            stored = self.layout_.stored([array[start : start + BATCH] for array in arrays])
-            outputs = compute(self.layout_.whole([view.to(device) for view in stored]))
-            parts.append([output.cpu() for output in outputs])
+            stored = self.layout_.stored([array[start : start + BATCH] for array in arrays], device)
+            outputs = compute(self.layout_.whole(stored))
+            parts.append([output if method == "forward" else output.cpu() for output in outputs])
         return [torch.cat(of_view) for of_view in zip(*parts, strict=True)]
 
     def _check_settings(self) -> None:
@@ -205,8 +207,9 @@ def default_steps(samples: int) -> int:
 
 
 @torch.no_grad()
+@true_float32()
 def _embedded(branches: Branches, views: list[Tensor]) -> list[Tensor]:
-    return [z.cpu() for z in branches.eval()(views)]
+    return branches.eval()(views)
 
 
 def best_temperatures(z: list[Tensor], graph: str) -> list[float]:

@@ -134,7 +134,7 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             return deepcopy(self.network)
 
-        fitted = fit_network(build, fit, steps, seed)
+        fitted = fit_network(build, fit, steps, seed, device)
         (self.network_, self.loss_curve_), self.preparation_ = fitted, preparation
         self._n_features_out = self.n_components
         self.inputs_: list[InputForm] | None = None  # `replicate fit` notes what it read

@@ -10,6 +10,7 @@ import torch
 from sklearn.utils import check_random_state
 from torch import Tensor, nn
 
+from replicate.devices import own_random_state, seed_device
 from replicate.training.loop import Fit
 
 
@@ -45,12 +46,16 @@ def output_width(name: str, network: Any, examples: Tensor) -> int:
 
 
 def fit_network(
-    build: Callable[[], nn.Module], fit: Callable[[], Fit], steps: int, seed: int
+    build: Callable[[], nn.Module],
+    fit: Callable[[], Fit],
+    steps: int,
+    seed: int,
+    device: torch.device,
 ) -> tuple[Any, list[float]]:
     """``fit``, leaving the caller's random state alone. No steps leave the model untrained."""
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with own_random_state(device), torch.enable_grad():
         if steps == 0:
-            torch.manual_seed(seed)
+            seed_device(seed)
             return build().cpu().eval(), []
         network, losses, _ = fit()
     return network, losses.tolist()

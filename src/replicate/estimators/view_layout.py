@@ -10,6 +10,7 @@ from pydantic import BaseModel, PositiveInt
 from sklearn.utils.validation import check_array, validate_data
 from torch import Generator, Tensor
 
+from replicate.devices import Device
 from replicate.estimators.preparation import Preparation, fit_preparation
 from replicate.estimators.readers.samples import InputForm, TableForm
 from replicate.views import lab_views, random_crops, resized
@@ -35,15 +36,15 @@ class ViewLayout(BaseModel):
     def is_picture(self, view: int) -> bool:
         return self.lab or self.preparations[view].size is not None
 
-    def stored(self, arrays: list[np.ndarray]) -> list[Tensor]:
+    def stored(self, arrays: list[np.ndarray], device: Device = "cpu") -> list[Tensor]:
         """Each view of all the samples, before any crop."""
         if len(arrays) != len(self.preparations):
             raise ValueError(f"need {len(self.preparations)} arrays, as at fit, got {len(arrays)}")
         if not self.lab:
-            return [
-                prepare(array) for prepare, array in zip(self.preparations, arrays, strict=True)
-            ]
-        parts = (lab_views(rgb.clamp(0, 1)) for rgb in self.preparations[0].parts(arrays[0]))
+            pairs = zip(self.preparations, arrays, strict=True)
+            return [prepare(array).to(device) for prepare, array in pairs]
+        colours = self.preparations[0].parts(arrays[0])
+        parts = (lab_views(rgb.to(device).clamp(0, 1)) for rgb in colours)
         halved = ([view.half() for view in views] for views in parts)
         return [torch.cat(of_view) for of_view in zip(*halved, strict=True)]
 

@@ -56,7 +56,7 @@ SETTINGS = {
         memorised_pairs=256,
     ),
     "cpu": Settings(),
-    "gpu": Settings(steps=20_000, batch=1024, fresh_samples=262_144),
+    "gpu": Settings(steps=4000, batch=1024, memorised_pairs=4096),
 }
 MINIATURE = {"batch": 64, "fresh_samples": 2048, "memorised_pairs": 128}
 
@@ -90,6 +90,8 @@ def critic_for(s: Settings, kind: str) -> Callable[[], Critic]:
 
 def memorise(s: Settings, trial: Trial) -> dict[str, dict[int, float]]:
     """Train on a fixed set of independent views, and follow log(k + 1) - L on it and off it."""
+    if s.memorised_pairs < 2 * s.batch:
+        raise ValueError(f"memorised_pairs must fill two batches of {s.batch}, for a bound's error")
     generator = Generator(trial.device).manual_seed(trial.seed)
     seen, fresh = (GaussianViews(0).sample(s.memorised_pairs, generator) for _ in range(2))
     recipe, batches = (
@@ -100,7 +102,8 @@ def memorise(s: Settings, trial: Trial) -> dict[str, dict[int, float]]:
     fit = fit_views(critic_for(s, "cosine"), batches, recipe, trial, snapshot_steps=marks)
 
     def score(critic: Critic, pairs: tuple[Tensor, Tensor]) -> float:
-        parts = zip(*(view.cpu().split(s.batch) for view in pairs), strict=True)
+        critic.to(trial.device)
+        parts = zip(*(view.split(s.batch) for view in pairs), strict=True)
         return estimate_bound(critic.scores(a, b) for a, b in parts if len(a) == s.batch).nats
 
     return {
@@ -112,16 +115,17 @@ def memorise(s: Settings, trial: Trial) -> dict[str, dict[int, float]]:
 def trained_critic(run: Run[Settings], seed: int, nats: float, kind: str = "dot") -> Scorer:
     s, trial = run.settings, run.trial(_stream(run, seed, 0))
     recipe = Recipe(s.schedule(s.steps, s.peak_rate), s.batch)
-    return run.once(
-        fit_critic, GaussianViews(nats), critic_for(s, kind), recipe, trial
-    ).network.scores
+    fit = run.once(fit_critic, GaussianViews(nats), critic_for(s, kind), recipe, trial)
+    return fit.network.to(run.device).scores
 
 
 def linear_critic(run: Run[Settings], seed: int, width: int) -> Critic:
     s, trial = run.settings, run.trial(_stream(run, seed, 0))
     build = partial(Critic, partial(nn.Linear, GaussianViews.dimensions, width, bias=False))
     recipe = Recipe(s.schedule(s.linear_steps, s.linear_rate), s.batch)
-    return run.once(fit_critic, GaussianViews(LINEAR_NATS), build, recipe, trial).network
+    return run.once(fit_critic, GaussianViews(LINEAR_NATS), build, recipe, trial).network.to(
+        run.device
+    )
 
 
 def memorising(run: Run[Settings], seed: int) -> dict[str, dict[int, float]]:
@@ -134,7 +138,8 @@ def fresh_batches(
     """Samples that no critic has seen. Every critic is scored on the same ones."""
     generator = Generator().manual_seed(_stream(run, seed, 1))
     for _ in range(run.settings.fresh_samples // candidates):
-        yield GaussianViews(nats).sample(candidates, generator)
+        v1, v2 = GaussianViews(nats).sample(candidates, generator)  # the same on every device
+        yield v1.to(run.device), v2.to(run.device)
 
 
 def bound_of(critic: Scorer, run: Run[Settings], seed: int, nats: float, candidates: int) -> Bound:
@@ -148,7 +153,9 @@ def centred_scores(
     """The true log ratio and the critic's score of each pair, less each anchor's mean."""
     v1, v2 = next(fresh_batches(run, seed, nats, CANDIDATES[-1]))
     truth, scores = GaussianViews(nats).log_ratio(v1, v2), critic(v1, v2)
-    return (truth - truth.mean(1, True)).numpy(), (scores - scores.mean(1, True)).numpy()
+    return (truth - truth.mean(1, True)).cpu().numpy(), (
+        scores - scores.mean(1, True)
+    ).cpu().numpy()
 
 
 def measure_bounds(run: Run[Settings], seed: int) -> Measurements:

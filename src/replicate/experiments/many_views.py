@@ -15,6 +15,7 @@ from torch import Generator, Tensor
 from replicate.datasets.clips import Clips, Filming, split_clips
 from replicate.datasets.factors import SEEN_BY, SUBSETS, draw_views, pair_counts, read_factors
 from replicate.datasets.rooms import VIEWS, Rooms, split_rooms
+from replicate.devices import seed_device
 from replicate.methods.cmc import Contrastive, Recipe, fit_views
 from replicate.metrics import rank_correlation
 from replicate.metrics.segmentation import Segmentation, segmentation_scores
@@ -95,22 +96,15 @@ SETTINGS = {
     ),
     "cpu": Settings(),
     "gpu": Settings(
-        factor_steps=5000,
-        width=64,
-        room_height=240,
-        room_crop=128,
-        room_jitter=16,
-        room_steps=20_000,
-        room_batch=128,
-        room_rate=1e-3,
-        probe_steps=5000,
-        training_clips=50_000,
-        test_clips=10_000,
+        width=48,
+        room_height=120,
+        room_crop=96,
+        room_jitter=12,
+        room_batch=64,
         clip_side=60,
         clip_crop=48,
-        clip_steps=5000,
-        clip_batch=256,
-        clip_rate=1e-3,
+        clip_steps=600,
+        clip_batch=128,
     ),
 }
 MINIATURE = {"width": 4, "room_batch": 8, "clip_batch": 16, "training_clips": 100, "test_clips": 20}
@@ -133,9 +127,10 @@ def decodability(
     def batches(size: int, generator: Generator) -> tuple[list[Tensor], None]:
         return draw_views(size, noise, generator)[1], None
 
-    torch.manual_seed(trial.seed)
+    seed_device(trial.seed)
     model = fit_views(build, batches, recipe, trial).network if trained else build()
-    return read_factors(model, noise, trial.seed)
+    model.to(trial.device)
+    return read_factors(lambda views: model([v.to(trial.device) for v in views]), noise, trial.seed)
 
 
 def decode_factors(run: Run[Settings], seed: int, dimensions: int) -> dict[str, np.ndarray]:

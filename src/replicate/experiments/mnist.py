@@ -38,7 +38,7 @@ SMALL: Any = {"train_each": 400, "test_each": 100, "steps": 150, "softer_steps":
 SETTINGS = {
     "quick": Settings(2, hessian_neighbours=30, **SMALL),
     "cpu": Settings(),
-    "gpu": Settings(steps=20_000, softer_steps=10_000, edges=256),
+    "gpu": Settings(edges=256),
 }
 IMAGE_SHAPE = (32, 32)
 MINIATURE = {"train_each": 60, "test_each": 20, "edges": 16, "hessian_neighbours": 30}
@@ -92,7 +92,7 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
     (train, test), trained = maps.draw(run, seed), fits(run)
     networks = {name: trained[name, seed].network for name in ("paper", "softer")}
     networks["untrained"] = maps.untrained(run, seed)
-    points = {name: maps.apply(network, train, test) for name, network in networks.items()}
+    points = {name: maps.apply(run, network, train, test) for name, network in networks.items()}
     points |= {m: classical_maps(run, train, test, m) for m in ("pca", "lle", "even_lle")}
     points["nearest_pixels"] = flat(train.images), flat(test.images)
     measured, random, seen = (
@@ -102,7 +102,9 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
     )
     own_accuracy, shape = metrics.leave_one_out_accuracy(seen, train.labels), (len(test.labels), 2)
     return measured | {
-        "paper_energy": energy_of_all_pairs(seen, pixel_graph(run, train), run.settings.margin),
+        "paper_energy": energy_of_all_pairs(
+            seen, pixel_graph(run, train), run.settings.margin, run.device
+        ),
         "paper_accuracy_drop": own_accuracy - measured["paper_accuracy"],
         "accuracy_over_pca": measured["paper_accuracy"] - measured["pca_accuracy"],
         "uniform_noise_unevenness": metrics.unevenness(random.uniform(size=shape)),
@@ -114,9 +116,11 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
     (train, test), networks, s = maps.draw(run, seed), trained_maps(run), run.settings
     names = ("small_margin", "large_margin", "pair_by_pair")
     margins = dict(zip(names, (*s.other_margins, s.margin), strict=True))
-    points = {name: maps.apply(networks[name], train, test) for name in margins}
+    points = {name: maps.apply(run, networks[name], train, test) for name in margins}
     energies = {
-        f"{name}_energy": energy_of_all_pairs(points[name][0], pixel_graph(run, train), margin)
+        f"{name}_energy": energy_of_all_pairs(
+            points[name][0], pixel_graph(run, train), margin, run.device
+        )
         for name, margin in margins.items()
     }
     for method in ("mds", "isomap", "eigenmaps", "hessian"):

@@ -10,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Generator
 
 from replicate.datasets.photographs import Split
+from replicate.devices import Device
 from replicate.losses.bank import softmax_loss
 from replicate.losses.infonce import cosine_scores, unit_length
 from replicate.methods.cmc import Contrastive
@@ -48,7 +49,10 @@ SETTINGS = {
         **QUICK, stored_size=24, other_counts=(4,), other_temperatures=(0.5,), costed_banks=(5000,)
     ),
     "cpu": Settings(temperature=0.3),
-    "gpu": Settings(**GPU, other_counts=(2, 4, 256, 16_384)),
+    # In so few steps, a bank of 105,000 would be rewritten only twice.
+    "gpu": Settings(
+        **GPU, width=32, steps=1000, temperature=0.3, unlabelled=0, other_counts=(2, 4, 256, 16_384)
+    ),
 }
 MINIATURE = {"batch": 16, "width": 4, "costed_banks": (100,)}
 THINNING = {"stl10": 13}
@@ -68,19 +72,22 @@ def total_probability(model: Contrastive) -> float:
     return float((scores.logsumexp(dim=1) - model.nce[0].log_z).exp().mean())
 
 
-def bound_reached(arm: Arm, model: Contrastive, images: np.ndarray, negatives: int) -> float:
+def bound_reached(
+    arm: Arm, model: Contrastive, images: np.ndarray, negatives: int, device: Device = "cpu"
+) -> float:
     """Chapter 5's bound, with training's temperature and this many fresh negatives an anchor."""
-    light, colour = crop_embeddings(arm, model, images)
-    fresh, generator = MemoryBank(*colour.shape), Generator().manual_seed(0)
+    light, colour = crop_embeddings(arm, model, images, device)
+    fresh, generator = MemoryBank(*colour.shape), Generator(device).manual_seed(0)
     fresh.entries = unit_length(colour)
-    rows = torch.arange(len(light))
+    rows = torch.arange(len(light), device=device)
     scores = fresh.scores(light, rows, arm.recipe.temperature, negatives, generator)
     return math.log(negatives + 1) - float(softmax_loss(scores))
 
 
 def train_and_probe(split: Split, arm: Arm, trial: Trial) -> Outcome:
     (model, losses, _), count = arm.fit(split.pretraining, trial), arm.recipe.negatives
-    bound = bound_reached(arm, model, split.test.images[:SCORED], count) if count else np.nan
+    scored = split.test.images[:SCORED]
+    bound = bound_reached(arm, model, scored, count, trial.device) if count else np.nan
     total = total_probability(model) if model.nce else np.nan
     return Outcome(photographs.probe(arm, model, split, trial.device), losses, bound, total)
 

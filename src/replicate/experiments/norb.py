@@ -135,7 +135,7 @@ def nearest_pixels(train: Poses, test: Poses, name: str) -> Measurements:
 def measure(run: Run[Settings], seed: int) -> Measurements:
     train, test = draw(run, seed)
     networks = trained_maps(run, seed) | {"untrained": maps.untrained(run, 1000 * seed)}
-    points = {name: maps.apply(network, train, test) for name, network in networks.items()}
+    points = {name: maps.apply(run, network, train, test) for name, network in networks.items()}
     points["pca"] = classical_map("pca", train.images, test.images, axes=3)
     points |= run.once(graph_maps, train, test, run.settings.lle_regularisation)
     measured = scores(points, train, test) | nearest_pixels(train, test, "nearest_pixels")
@@ -153,10 +153,14 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
     s, (train, test) = run.settings, draw(run, seed)
     fits = train_starts(run, train, s.weighted_recipe(s.folding_weight), seed, s.folding_starts)
     measured = {f"start{rank}_loss": float(fit.losses[-1]) for rank, fit in enumerate(fits)}
-    points = {f"start{rank}": maps.apply(fit.network, train, test) for rank, fit in enumerate(fits)}
+    points = {
+        f"start{rank}": maps.apply(run, fit.network, train, test) for rank, fit in enumerate(fits)
+    }
     measured |= scores(points, train, test)
     others = {f"airplane{number}": draw(run, seed, number) for number in OTHER_AIRPLANES}
     others["new_poses"] = draw(run, seed, whole=True)
     for name, (train, test) in others.items():
-        measured |= scores({name: maps.apply(best_map(run, train, seed), train, test)}, train, test)
+        measured |= scores(
+            {name: maps.apply(run, best_map(run, train, seed), train, test)}, train, test
+        )
     return measured | nearest_pixels(*others["new_poses"], "new_poses_pixels")

@@ -30,7 +30,7 @@ class Settings(maps.GraphSettings):
 SETTINGS = {
     "quick": Settings(1, train_each=200, test_each=60, steps=250, softer_steps=100, edges=32),
     "cpu": Settings(),
-    "gpu": Settings(steps=30_000, softer_steps=20_000, edges=256),
+    "gpu": Settings(steps=8000, edges=256),
 }
 IMAGE_SHAPE = (32, 32)
 MINIATURE = {"train_each": 60, "test_each": 20, "edges": 16}
@@ -102,7 +102,7 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
     (train, test), trained, s = draw(run, seed), trained_maps(run, seed), run.settings
     by_name = graphs(run, train)
     networks = {name: trained[name] for name in by_name} | {"untrained": maps.untrained(run, seed)}
-    points = {name: maps.apply(network, train, test) for name, network in networks.items()}
+    points = {name: maps.apply(run, network, train, test) for name, network in networks.items()}
     pixel = by_name["pixel_graph"]
     points["pca"] = run.once(classical_map, "pca", train.images, test.images)
     points["lle"] = lle_of_all_seeds(run)[seed]
@@ -111,7 +111,9 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
         ratio = measured[f"{name}_unevenness"] / measured["pixel_graph_unevenness"]
         measured[f"{name}_unevenness_ratio"] = ratio
     for name, graph in by_name.items():
-        measured[f"{name}_energy"] = energy_of_all_pairs(points[name][0], graph, s.margin)
+        measured[f"{name}_energy"] = energy_of_all_pairs(
+            points[name][0], graph, s.margin, run.device
+        )
     return measured | {
         "edges_within_shift": float(np.mean(train.shift[i] == train.shift[j])),
         "components": connected_components(pixel)[0],
@@ -121,7 +123,7 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
 def measure_once(run: Run[Settings], seed: int) -> Measurements:
     (train, test), trained = draw(run, seed), trained_maps(run, seed)
     softer = {
-        n: maps.apply(network, train, test) for n, network in trained.items() if "softer" in n
+        n: maps.apply(run, network, train, test) for n, network in trained.items() if "softer" in n
     }
     seen, unseen = (part.images.reshape(len(part.images), -1) for part in (train, test))
     accuracy = run.once(metrics.knn_accuracy, seen, train.shift, unseen, test.shift)

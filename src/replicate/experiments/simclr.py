@@ -3,9 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Any
 
-import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from replicate.datasets.clips import Clips, split_clips
@@ -35,7 +33,7 @@ class Settings(photographs.PhotographSettings):
 SETTINGS = {
     "quick": Settings(**QUICK, stored_size=24),
     "cpu": Settings(),
-    "gpu": Settings(**GPU, simclr_rate=1e-3),
+    "gpu": Settings(**GPU, width=32, steps=2500, unlabelled=20_000),
 }
 MINIATURE = {"batch": 16, "width": 4}
 THINNING = {"stl10": 13}
@@ -58,9 +56,11 @@ def train_and_probe(
 ) -> tuple[float, float]:
     """The probe on the photographs, and on the frames of the clips."""
     build = partial(simclr_model, arm) if isinstance(arm.views, ChangedCopies) else None
-    model: Any = arm.untrained(split.train.images, trial.seed)
-    model = arm.fit(split.pretraining, trial, build).network if trained else model
-    hits = named_actions(clips, lambda frames: torch.tensor(arm.features(model, frames.numpy())))
+    if trained:
+        model = arm.fit(split.pretraining, trial, build).network.to(trial.device)
+    else:
+        model = arm.untrained(split.train.images, trial.seed, trial.device).to(trial.device)
+    hits = named_actions(clips, lambda frames: arm.views.features(model, frames.to(trial.device)))
     return photographs.probe(arm, model, split, trial.device), float(hits.mean())
 
 

@@ -12,7 +12,6 @@ from replicate.losses import contrastive_loss
 from replicate.metrics import rms_radius
 from replicate.runs import maps
 from replicate.runs.run import Measurements, Run
-from replicate.training import embed
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,8 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
     )
     arms = {w: (train.images, graph, replace(recipe, repulsion_weight=w), seed) for w in (1.0, 0.0)}
     networks = [fit.network for fit in maps.train(run, arms).values()] + [maps.untrained(run, seed)]
-    radius, collapsed, untrained = (rms_radius(embed(network, test.images)) for network in networks)
+    points = (maps.apply(run, network, train, test)[1] for network in networks)
+    radius, collapsed, untrained = map(rms_radius, points)
     return {
         "force_error": float((by_hand - by_autograd).abs().max()),
         "force_left": float(largest[-1] / largest[0]),

@@ -11,6 +11,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
 from replicate.datasets.photographs import Split
+from replicate.devices import Device
 from replicate.information import Bound, estimate_bound
 from replicate.losses import cosine_scores
 from replicate.methods.cmc import Contrastive
@@ -40,13 +41,12 @@ class Settings(photographs.PhotographSettings):
     regression: Literal["l1", "l2"] = "l2"
 
 
-RATES = dict.fromkeys(("one_crop_rate", "predictive_rate", "supervised_rate"), GPU["peak_rate"])
 SETTINGS = {
     "quick": Settings(
         seeds=1, stored_size=24, size=16, width=8, steps=120, short_steps=40, batch=64
     ),
     "cpu": Settings(),
-    "gpu": Settings(**GPU, **RATES, short_steps=10_000, negatives=16_384),  # the authors' number
+    "gpu": Settings(**GPU, width=48, steps=5000, short_steps=800),
 }
 MINIATURE = {"batch": 16, "width": 8, "stored_size": 32}
 THINNING = {"stl10": 13}
@@ -107,9 +107,9 @@ def probe_pixels(split: Split, size: int) -> float:
     return linear_probe(train, split.train.labels, test, split.test.labels)
 
 
-def bound_on(arm: Arm, model: Contrastive, images: np.ndarray) -> Bound:
+def bound_on(arm: Arm, model: Contrastive, images: np.ndarray, device: Device = "cpu") -> Bound:
     """log(k + 1) - L from L to ab, on crops like those of training."""
-    count, z = min(CANDIDATES, len(images) // 2), crop_embeddings(arm, model, images)
+    count, z = min(CANDIDATES, len(images) // 2), crop_embeddings(arm, model, images, device)
     batches = zip(*(of_view.split(count) for of_view in z), strict=True)
     tau = arm.recipe.temperature
     return estimate_bound(cosine_scores(a, b, tau) for a, b in batches if len(a) == count)
@@ -125,8 +125,8 @@ def probes(run: Run[Settings], models: dict[str, nn.Module]) -> Measurements:
 def bounds(run: Run[Settings], model: Contrastive) -> Measurements:
     """The bound's formula on test images, and on as many training images."""
     arm, split = arm_for(run.settings), draw(run)
-    bound = run.once(bound_on, arm, model, split.test.images)
-    seen = run.once(bound_on, arm, model, split.train.images[: len(split.test.images)])
+    bound = run.once(bound_on, arm, model, split.test.images, run.device)
+    seen = run.once(bound_on, arm, model, split.train.images[: len(split.test.images)], run.device)
     return {
         "bound": bound.nats,
         "bound_error": bound.standard_error,
@@ -139,7 +139,9 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
     fits, arm = trainings(run), arm_for(run.settings)
     models = {f"{name}_probe": fits[name, seed].network for name in SEEDED[1:]}
     models["probe"] = fits["contrastive", seed].network
-    models["untrained_probe"] = run.once(Arm.untrained, arm, draw(run).train.images, seed)
+    models["untrained_probe"] = run.once(
+        Arm.untrained, arm, draw(run).train.images, seed, run.device
+    )
     measured = probes(run, models) | bounds(run, models["probe"])
     return measured | {"probe_gain": measured["probe"] - measured["untrained_probe"]}
 

@@ -10,6 +10,7 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from replicate.datasets.photographs import Split
+from replicate.devices import Device
 from replicate.information import Bound, best_temperature, estimate_bound
 from replicate.losses import cosine_scores
 from replicate.methods.cmc import Contrastive
@@ -43,7 +44,7 @@ class Settings(photographs.PhotographSettings):
 SETTINGS = {
     "quick": Settings(**QUICK, patch_steps=20),
     "cpu": Settings(width=12),
-    "gpu": Settings(**GPU, distances=(4, 16, 32, 48, 64), patch_steps=GPU["steps"]),
+    "gpu": Settings(**GPU, steps=500, distances=(4, 16, 32, 48, 64), unlabelled=20_000),
 }
 MINIATURE = {"batch": 16, "width": 4}
 THINNING = {"stl10": 13}
@@ -56,15 +57,16 @@ class Outcome(NamedTuple):
     untrained_probe: float = np.nan
 
 
-def shared_information(model: Contrastive, arm: Arm, split: Split) -> Bound:
+def shared_information(model: Contrastive, arm: Arm, split: Split, device: Device) -> Bound:
     """Chapter 5's bound on test images, with the trained critic at its best temperature.
 
     The temperature of training caps the scores, and with them the bound. So the one that
     serves the bound best is chosen anew, on training images.
     """
     count = min(CANDIDATES, len(split.test.images) // 2)
-    seen = crop_embeddings(arm, model, split.train.images[:count])
-    tau, z = best_temperature([seen], TEMPERATURES), crop_embeddings(arm, model, split.test.images)
+    seen = crop_embeddings(arm, model, split.train.images[:count], device)
+    tau = best_temperature([seen], TEMPERATURES)
+    z = crop_embeddings(arm, model, split.test.images, device)
     batches = zip(*(of_view.split(count) for of_view in z), strict=True)
     return estimate_bound(cosine_scores(a, b, tau) for a, b in batches if len(a) == count)
 
@@ -76,7 +78,7 @@ def try_colours(split: Split, arm: Arm, trial: Trial) -> Outcome:
     model = arm.fit(split.pretraining, trial).network
     return Outcome(
         photographs.probe(arm, model, split, trial.device),
-        shared_information(model, arm, split),
+        shared_information(model, arm, split, trial.device),
         untrained_probe=photographs.probe_untrained(split, arm, trial),
     )
 
@@ -90,7 +92,7 @@ def try_patches(split: Split, arm: Arm, trial: Trial) -> Outcome:
     held, labels = len(train) * 4 // 5, split.train.labels
     validation = linear_probe(train[:held], labels[:held], train[held:], labels[held:])
     accuracy = linear_probe(train, labels, test, split.test.labels)
-    return Outcome(accuracy, shared_information(model, arm, split), validation)
+    return Outcome(accuracy, shared_information(model, arm, split, trial.device), validation)
 
 
 def colour_arm(s: Settings, name: str) -> Arm:

@@ -46,7 +46,7 @@ SETTINGS = {
         cmc_steps=10,
     ),
     "cpu": Settings(),
-    "gpu": Settings(seeds=5, patch_step=4, copies=12, cmc_steps=None),
+    "gpu": Settings(patch_step=8, cmc_steps=None),
 }
 MINIATURE = {"unseen_frames": 20, "patch_step": 64}
 

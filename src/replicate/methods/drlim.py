@@ -12,6 +12,7 @@ import torch
 from scipy import sparse
 from torch import Generator, Tensor, nn
 
+from replicate.devices import Device, float64_device
 from replicate.graphs import as_graph
 from replicate.losses import attraction, contrastive_loss, repulsion
 from replicate.samplers import Pairs, Sampler, all_pairs, edge_sampler, pair_sampler
@@ -64,9 +65,12 @@ def unbiased_energy(degree: Tensor, points: Tensor, pairs: Pairs, recipe: Recipe
     return pull + degree.sum() * weighted.sum() / (len(push) - len(one))
 
 
-def energy_of_all_pairs(points: np.ndarray, graph: sparse.sparray, margin: float) -> float:
+def energy_of_all_pairs(
+    points: np.ndarray, graph: sparse.sparray, margin: float, device: Device = "cpu"
+) -> float:
     """The paper's objective, in which every pair counts the same, per similar pair."""
-    z, (i, j) = torch.as_tensor(points).double(), as_graph(graph).nonzero()
+    z = torch.as_tensor(points).to(float64_device(device)).double()
+    i, j = as_graph(graph).nonzero()
     similar = torch.linalg.vector_norm(z[i] - z[j], dim=1)
     everyone = sum(repulsion(torch.cdist(part, z), margin).sum() for part in z.split(256))
     push = everyone - repulsion(similar, margin).sum() - len(z) * margin**2 / 2  # less each itself

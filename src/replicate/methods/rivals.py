@@ -8,6 +8,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import cross_entropy, interpolate, l1_loss, mse_loss
 
+from replicate.devices import Device, seed_device
 from replicate.losses.simclr import nt_xent
 from replicate.methods.cmc import Branches
 from replicate.metrics import segmentation
@@ -21,16 +22,17 @@ def untrained(
     samples: Tensor,
     batch: int,
     seed: int,
+    device: Device,
 ) -> Branches:
     """The encoders that training starts from, with batch normalisation fitted to the samples."""
-    torch.manual_seed(seed)
-    model, generator = Branches(encoders()), Generator().manual_seed(seed)
+    seed_device(seed)
+    model, generator = Branches(encoders()).to(device), Generator().manual_seed(seed)
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm2d):
             layer.momentum = None  # a plain mean over the batches
     for _ in range(8):
-        read(model, samples[torch.randperm(len(samples), generator=generator)[:batch]])
-    return model.eval()
+        read(model, samples[torch.randperm(len(samples), generator=generator)[:batch]].to(device))
+    return model.cpu().eval()
 
 
 class Predictive(Branches):

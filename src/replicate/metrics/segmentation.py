@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy, interpolate
 from replicate.models.encoders import mlp
 from replicate.training import Schedule, train
 from replicate.training.loop import Trial
+from replicate.training.precision import in_mixed_precision
 
 STRIDE = 4  # pixels between the places that have features
 PLACES = 200  # of each training image, drawn at random
@@ -24,12 +25,17 @@ class Segmentation(NamedTuple):
 
 def hypercolumns(encoder: nn.Sequential, view: Tensor) -> Tensor:
     """Every layer's features at every fourth pixel, shape (n, h / 4, w / 4, features)."""
-    grid, layers = [side // STRIDE for side in view.shape[2:]], []
-    for layer in encoder:
-        view = layer(view)
-        if isinstance(layer, nn.ReLU):
-            layers.append(interpolate(view, grid, mode="bilinear"))
-    return torch.cat(layers, dim=1).permute(0, 2, 3, 1)
+    grid = [side // STRIDE for side in view.shape[2:]]
+
+    def stacked(maps: Tensor) -> Tensor:
+        layers = []
+        for layer in encoder:
+            maps = layer(maps)
+            if isinstance(layer, nn.ReLU):
+                layers.append(interpolate(maps, grid, mode="bilinear"))
+        return torch.cat(layers, dim=1).permute(0, 2, 3, 1)
+
+    return in_mixed_precision(stacked, view) if encoder.training else stacked(view)
 
 
 def labels_at_places(labels: Tensor) -> Tensor:

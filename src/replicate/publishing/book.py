@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
+from replicate.claims.elsewhere import read_elsewhere
 from replicate.records import read_records
 from replicate.runs.chapters import chapters, own_chapters
 from replicate.runs.sources import Edition, build_folder, copy_sources, last_run, published
@@ -24,6 +25,7 @@ def build_book(profile: str | None = None) -> Path:
         copy = Edition(Path(scratch))
         copy_sources(published().root, copy.root)
         read_records(published().results)  # a damaged record gets its own message, not Sphinx's
+        read_elsewhere(published())
         _list_own_chapters(copy.root / "_toc.yml")
         if profile is not None:
             _overlay(last_run(profile), copy, profile)

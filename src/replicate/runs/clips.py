@@ -42,8 +42,9 @@ def frame_features(model: Branches, frames: Tensor) -> Tensor:
 def fit_clips(clips: Clips, arm: ClipArm, trial: Trial) -> Branches:
     frames = torch.as_tensor(clips.frames)
     if len(arm.views.names) == 1:
-        return untrained(arm.encoders, frame_features, frames[:, 0], arm.recipe.batch, trial.seed)
-    stored = [part.to(trial.device) for part in arm.views.stored(frames)]
+        first, batch = frames[:, 0], arm.recipe.batch
+        return untrained(arm.encoders, frame_features, first, batch, trial.seed, trial.device)
+    stored = arm.views.stored(frames.to(trial.device))
 
     def batches(size: int, generator: Generator) -> tuple[list[Tensor], Tensor]:
         rows = random_rows(len(frames), size, generator)
@@ -59,15 +60,15 @@ def named_actions(split: tuple[Clips, Clips], read: Callable[[Tensor], Tensor]) 
     def features(clips: Clips) -> np.ndarray:
         parts = torch.as_tensor(clips.frames[:, ::EVERY]).split(32)
         means = [read(p.flatten(0, 1)).unflatten(0, p.shape[:2]).mean(dim=1) for p in parts]
-        return torch.cat(means).numpy()
+        return torch.cat(means).numpy(force=True)
 
     train, test = split
     return fit_probe(features(train), train.labels).predict(features(test)) == test.labels
 
 
 def train_and_name_actions(split: tuple[Clips, Clips], arm: ClipArm, trial: Trial) -> np.ndarray:
-    model = fit_clips(split[0], arm, trial)
-    return named_actions(split, lambda frames: frame_features(model, frames))
+    model = fit_clips(split[0], arm, trial).to(trial.device)
+    return named_actions(split, lambda frames: frame_features(model, frames.to(trial.device)))
 
 
 def interval_over_groups(values: np.ndarray, clips: Clips) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from replicate.runs.settings import as_json, changed, load_data
 from replicate.runs.signature import rehearsal
 from replicate.runs.staleness import seal
 from replicate.runs.workers import use_one_thread
+from replicate.training.precision import set_cuda_convolutions
 
 
 def open_run(
@@ -45,6 +46,7 @@ def open_run(
 
     # Quick chapters run side by side, and must give the same numbers as when run alone.
     use_one_thread(profile == "quick")
+    set_cuda_convolutions("ieee")  # for the probes, and a reader's own loop
     stages = Cache(resume, source_digest(), behaviours)
     return Run(chapter, profile, settings, data, chosen, stages, code)
 

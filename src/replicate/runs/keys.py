@@ -4,6 +4,7 @@ import hashlib
 import io
 import pickle
 import sys
+import weakref
 from collections.abc import Callable
 from inspect import isclass, isfunction
 from pathlib import Path
@@ -14,6 +15,8 @@ import torch
 from scipy import sparse
 
 WATCHED = {"replicate", "experiments", *sys.stdlib_module_names}
+HUGE = 2**27  # bytes
+_huge_digests: dict[int, str] = {}
 
 
 def stage_key(stage: Callable[..., Any], arguments: tuple[Any, ...]) -> str | None:
@@ -45,9 +48,19 @@ class _Meaning(pickle.Pickler):
         if isinstance(part, torch.Tensor):
             return f"tensor {self.persistent_id(part.numpy(force=True))}"
         if isinstance(part, np.ndarray) and not part.dtype.hasobject:
-            digest = hashlib.sha256(np.ascontiguousarray(part).ravel().view(np.uint8).data)
-            return f"{part.dtype} {part.shape} {digest.hexdigest()}"
+            return f"{part.dtype} {part.shape} {_digest(part)}"
         return None
+
+
+def _digest(array: np.ndarray) -> str:
+    """A huge array is a data set, which nothing changes and many calls hold. It is read once."""
+    if id(array) in _huge_digests:
+        return _huge_digests[id(array)]
+    digest = hashlib.sha256(np.ascontiguousarray(array).ravel().view(np.uint8).data).hexdigest()
+    if array.nbytes > HUGE:
+        _huge_digests[id(array)] = digest
+        weakref.finalize(array, _huge_digests.pop, id(array))
+    return digest
 
 
 def _is_watched(definition: Any) -> bool:

@@ -1,16 +1,17 @@
 """What DrLIM's chapters share: their settings, the digits, and training and applying a map."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from scipy import sparse
 from torch import nn
 
 from replicate.datasets.digits import Digits, draw_digits
+from replicate.devices import seed_device
 from replicate.methods.classical import Maps
 from replicate.methods.drlim import Recipe, fit_map
 from replicate.runs.run import Run
@@ -66,9 +67,10 @@ def train(
 
 def untrained(run: Run[Any], seed: int) -> nn.Module:
     """The network that this seed's training starts from."""
-    torch.manual_seed(seed)
+    seed_device(seed)
     return named("network", run.settings.network)()
 
 
-def apply(network: nn.Module, train: Any, test: Any) -> Maps:
+def apply(run: Run[Any], network: nn.Module, train: Any, test: Any) -> Maps:
+    network = deepcopy(network).to(run.device)
     return embed(network, train.images), embed(network, test.images)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Generator, Tensor
 
 from replicate.datasets.photographs import Split, split_images
+from replicate.devices import Device
 from replicate.methods.cmc import Branches, Contrastive, Recipe, fit_views
 from replicate.methods.rivals import untrained
 from replicate.models.encoders import Encoder, picture_head, pooled
@@ -31,6 +32,7 @@ class PhotographSettings(TrainingSettings):
 
     optimiser: str = "muon"
     dataset: str = "stl10"
+    unlabelled: NonNegativeInt | None = None  # the most such images to train on; None: all
     encoder: str = "lean"
     stored_size: PositiveInt = 48  # crops are cut from images of this size, and probes read them
     size: PositiveInt = 32
@@ -50,17 +52,7 @@ class PhotographSettings(TrainingSettings):
 
 
 QUICK: dict[str, Any] = {"seeds": 1, "size": 16, "width": 4, "steps": 20, "batch": 32}
-GPU: dict[str, Any] = {  # 240 passes over 105,000 images
-    "stored_size": 96,
-    "size": 64,
-    "width": 96,
-    "steps": 98_000,
-    "batch": 256,
-    "peak_rate": 1e-3,
-    "weight_decay": 1e-6,
-    "temperature": 0.1,
-    "shared_negatives": True,
-}
+GPU: dict[str, Any] = {"stored_size": 96, "size": 64, "batch": 256, "shared_negatives": True}
 
 
 @dataclass(frozen=True)
@@ -80,16 +72,17 @@ class Arm:
 
     def fit(self, images: np.ndarray, trial: Trial, build: Any = None, **options: Any) -> Fit:
         """Train CMC, or the rival that ``build`` makes, on images (n, 3, h, h) of bytes."""
-        batches = random_batches(self.views.stored(images), trial.device, self.views.drawn)
+        stored = self.views.stored(images, trial.device)
+        batches = random_batches(stored, trial.device, self.views.drawn)
         build = build or partial(self.cmc, len(images))
         return fit_views(build, batches, self.recipe, trial, **options)
 
-    def untrained(self, images: np.ndarray, seed: int) -> Branches:
-        samples = torch.as_tensor(images)
-        return untrained(self.encoders, self.views.features, samples, self.recipe.batch, seed)
+    def untrained(self, images: np.ndarray, seed: int, device: Device = "cpu") -> Branches:
+        samples, read = torch.as_tensor(images), self.views.features
+        return untrained(self.encoders, read, samples, self.recipe.batch, seed, device)
 
     @torch.no_grad()
-    def features(self, model: Branches, images: np.ndarray, device: Any = "cpu") -> np.ndarray:
+    def features(self, model: Branches, images: np.ndarray, device: Device = "cpu") -> np.ndarray:
         model, parts = deepcopy(model).to(device).eval(), torch.as_tensor(images).split(128)
         return torch.cat([self.views.features(model, part.to(device)) for part in parts]).numpy(
             force=True
@@ -98,7 +91,7 @@ class Arm:
 
 def draw(run: Run[Any]) -> Split:
     s: PhotographSettings = run.settings
-    return run.once(split_images, run.data[s.dataset], s.stored_size, s.held_out)
+    return run.once(split_images, run.data[s.dataset], s.stored_size, s.held_out, s.unlabelled)
 
 
 def arm_for(s: PhotographSettings, negatives: int | None = 0, **choices: Any) -> Arm:
@@ -114,21 +107,24 @@ def arm_for(s: PhotographSettings, negatives: int | None = 0, **choices: Any) ->
 
 
 @torch.no_grad()
-def crop_embeddings(arm: Arm, model: Branches, images: np.ndarray) -> list[Tensor]:
+def crop_embeddings(
+    arm: Arm, model: Branches, images: np.ndarray, device: Device = "cpu"
+) -> list[Tensor]:
     """Each view's embeddings of the images, with the views drawn as in training."""
-    generator = Generator().manual_seed(0)
-    parts = zip(*(view.split(125) for view in arm.views.stored(images)), strict=True)
+    model, generator = deepcopy(model).to(device), Generator(device).manual_seed(0)
+    parts = zip(*(view.split(125) for view in arm.views.stored(images, device)), strict=True)
     z = [model(arm.views.drawn([view.float() for view in part], generator)) for part in parts]
     return [torch.cat(of_view) for of_view in zip(*z, strict=True)]
 
 
-def probe(arm: Arm, model: Branches, split: Split, device: torch.device | str) -> float:
+def probe(arm: Arm, model: Branches, split: Split, device: Device) -> float:
     seen, unseen = (arm.features(model, part.images, device) for part in (split.train, split.test))
     return linear_probe(seen, split.train.labels, unseen, split.test.labels)
 
 
 def probe_untrained(split: Split, arm: Arm, trial: Trial) -> float:
-    return probe(arm, arm.untrained(split.train.images, trial.seed), split, trial.device)
+    model = arm.untrained(split.train.images, trial.seed, trial.device)
+    return probe(arm, model, split, trial.device)
 
 
 def untrained_summary(run: Run[Any], arm: Arm) -> float:

@@ -51,7 +51,7 @@ def fit_rooms(rooms: Rooms, arm: RoomArm, trial: Trial) -> Any:
     views, labels = torch.as_tensor(rooms.views), torch.as_tensor(rooms.labels)
     if arm.objective == "untrained":
         read = lambda model, stacked: model.features(arm.parts(stacked.float()))  # noqa: E731
-        return untrained(arm.encoders, read, views, arm.recipe.batch, trial.seed)
+        return untrained(arm.encoders, read, views, arm.recipe.batch, trial.seed, trial.device)
     stored = arm.parts(views)
     build: Callable[[], Any] = arm.cmc
     if arm.objective == "supervised":

@@ -44,7 +44,7 @@ class Run(Generic[S]):
         return self.each(stage, {0: arguments})[0]
 
     def each(self, stage: Callable[..., T], calls: Mapping[K, tuple[Any, ...]]) -> dict[K, T]:
-        """``once`` for each named tuple of arguments. The cpu profile shares them among cores."""
+        """``once`` for each named tuple of arguments. Those on the CPU share its cores."""
         keys = {name: stage_key(stage, arguments) for name, arguments in calls.items()}
         slots = {name: key or (name,) for name, key in keys.items()}  # equal calls share a slot
         pending = {
@@ -52,7 +52,8 @@ class Run(Generic[S]):
             for name, key in keys.items()
             if not self.cache.recall(key)
         }
-        shared = self.profile == "cpu" and self.device.type == "cpu"
+        on_device = any(isinstance(a, Trial | torch.device) for c in calls.values() for a in c)
+        shared = self.profile != "quick" and (self.device.type == "cpu" or not on_device)
         results = side_by_side(_compute, pending, worker_count(len(calls)) if shared else 1)
         ticks = progress(len(pending), stage_name(stage)) if len(pending) > 1 else pending
         start, fresh = time.perf_counter(), {}

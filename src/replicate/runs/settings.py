@@ -9,6 +9,7 @@ from typing import Any, get_type_hints
 from pydantic import ConfigDict, PositiveInt, TypeAdapter, ValidationError
 
 from replicate import datasets
+from replicate.datasets.stl10 import has_unlabelled
 from replicate.datasets.storage import HeldOut
 from replicate.models import mnist_network, norb_network
 from replicate.models.encoders import lean_encoder, view_encoder
@@ -16,8 +17,12 @@ from replicate.training import Schedule
 from replicate.training.optimisers import Muon, adam, sgd
 
 
-def _by_profile(stand_in: Any, real: Any, **on_gpu: bool) -> Callable[[str], datasets.Dataset]:
-    return lambda p: stand_in() if p == "quick" else real(**on_gpu if p == "gpu" else {})
+def _by_profile(stand_in: Any, real: Any, on_gpu: Any = None) -> Callable[[str], datasets.Dataset]:
+    return lambda profile: {"quick": stand_in, "cpu": real, "gpu": on_gpu or real}[profile]()
+
+
+def _all_of_stl10() -> datasets.Dataset:
+    return datasets.load_stl10(has_unlabelled())
 
 
 # A setting whose name ends in one of these kinds holds a choice, or "module:function".
@@ -25,8 +30,10 @@ CHOICES: dict[str, dict[str, Callable[..., Any]]] = {
     "dataset": {
         "mnist": _by_profile(datasets.mnist_stand_in, datasets.load_mnist),
         "norb": _by_profile(datasets.norb_stand_in, datasets.load_norb),
-        "nyu": _by_profile(datasets.nyu_stand_in, datasets.load_nyu, full_size=True),
-        "stl10": _by_profile(datasets.stl10_stand_in, datasets.load_stl10, unlabelled=True),
+        "nyu": _by_profile(
+            datasets.nyu_stand_in, datasets.load_nyu, lambda: datasets.load_nyu(full_size=True)
+        ),
+        "stl10": _by_profile(datasets.stl10_stand_in, datasets.load_stl10, _all_of_stl10),
         "ucf101": _by_profile(datasets.mnist_stand_in, datasets.load_ucf101),  # digits get filmed
     },
     "network": {"mnist": mnist_network, "norb": norb_network},
@@ -58,14 +65,18 @@ def named(kind: str, name: str) -> Callable[..., Any]:
     return found
 
 
-def load_data(settings: Any, profile: str) -> dict[str, datasets.Dataset]:
-    """The data sets that the settings name. Every other name in them is checked too."""
+def data_sets(settings: Any) -> dict[str, Callable[[str], datasets.Dataset]]:
+    """The loader of each data set that the settings name. Every other name is checked too."""
     found = {
         (kind, value): named(kind, value)
         for setting, value in vars(settings).items()
         if (kind := setting.split("_")[-1]) in CHOICES and isinstance(value, str)
     }
-    return {name: load(profile) for (kind, name), load in found.items() if kind == "dataset"}
+    return {name: load for (kind, name), load in found.items() if kind == "dataset"}
+
+
+def load_data(settings: Any, profile: str) -> dict[str, datasets.Dataset]:
+    return {name: load(profile) for name, load in data_sets(settings).items()}
 
 
 def as_json(settings: Any) -> dict[str, Any]:

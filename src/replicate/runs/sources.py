@@ -22,6 +22,10 @@ class Edition:
         return self.root / "book" / "results"
 
     @property
+    def elsewhere(self) -> Path:
+        return self.results / "elsewhere"
+
+    @property
     def cover(self) -> Path:
         return self.root / "book" / "static" / "cover.png"
 

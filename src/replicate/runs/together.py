@@ -44,7 +44,7 @@ def train_together(run: Run) -> bool:
     if run.chapter != "stl10":
         raise ValueError(f"only stl10 runs on several processes: run {run.chapter} by itself")
     s, chapter = run.settings, experiment(run.chapter)
-    images = split_images(run.data[s.dataset], s.stored_size, s.held_out).pretraining
+    images = split_images(run.data[s.dataset], s.stored_size, s.held_out, s.unlabelled).pretraining
     arm = chapter.arms(s)["contrastive"]
     with distributed.process_group(run.device) as first:
         for seed in range(s.seeds):

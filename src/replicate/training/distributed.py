@@ -8,6 +8,7 @@ so their losses and memory banks are equal.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import signature
 from typing import Any
 
 import torch
@@ -71,7 +72,10 @@ class InStep(DistributedDataParallel):
     """Keeps the weights of a model that has a ``loss`` equal in all processes."""
 
     def __init__(self, model: nn.Module) -> None:
-        super().__init__(_Loss(model), broadcast_buffers=False)  # banks stay equal by themselves
+        # Banks stay equal by themselves. PyTorch 2.11 knows this option by another name.
+        is_new = "forward_sync_buffers" in signature(DistributedDataParallel).parameters
+        option: Any = {"forward_sync_buffers" if is_new else "broadcast_buffers": False}
+        super().__init__(_Loss(model), **option)
 
     def loss(self, *arguments: Any) -> Tensor:
         return self(*arguments)

@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from replicate.devices import seed_device
 from replicate.progress import progress
 from replicate.training.checkpoints import Checkpoints, Snapshots, Training
 from replicate.training.optimisers import adam
+from replicate.training.precision import true_float32
 
 CHECK_EVERY = 100  # steps between looks at the loss, since each look waits for the device
 
@@ -32,6 +34,7 @@ class Schedule:
             raise ValueError(f"need steps >= 1, peak_rate > 0 and weight_decay >= 0, got {self}")
 
 
+@true_float32()
 def train(
     build_model: Callable[[], nn.Module],
     batch_loss: Callable[[nn.Module, Generator], Tensor],
@@ -59,7 +62,7 @@ def train(
     Raises:
         FloatingPointError: If the loss stops being finite.
     """
-    torch.manual_seed(seed)
+    seed_device(seed, device)
     model = build_model().to(device)
     generator = Generator(device).manual_seed(int(torch.randint(2**62, ())))
     optimiser = schedule.optimiser(list(model.parameters()), schedule.weight_decay)
@@ -115,6 +118,7 @@ def fit_model(
 
 
 @torch.no_grad()
+@true_float32()
 def embed(model: nn.Module, inputs: np.ndarray | Tensor, batch: int = 512) -> np.ndarray:
     """The model's outputs for all inputs, in evaluation mode, a batch at a time."""
     device = next(model.eval().parameters()).device

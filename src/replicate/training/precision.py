@@ -1,6 +1,8 @@
 """bfloat16 where it is fast. Elsewhere all stays in float32, so that machines compare."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,3 +18,21 @@ def in_mixed_precision(layers: Callable[[Tensor], Tensor], inputs: Tensor) -> Te
         return layers(inputs)
     with torch.autocast(inputs.device.type, torch.bfloat16):
         return layers(inputs).float()
+
+
+def set_cuda_convolutions(precision: str) -> str:
+    """Choose "ieee" or "tf32" for float32 convolutions, and return what it was."""
+    cudnn: Any = torch.backends.cudnn
+    before = cudnn.conv.fp32_precision
+    cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = precision  # PyTorch wants them equal
+    return before
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Left to itself, CUDA rounds the inputs of a float32 convolution to 10 bits."""
+    before = set_cuda_convolutions("ieee")
+    try:
+        yield
+    finally:
+        set_cuda_convolutions(before)

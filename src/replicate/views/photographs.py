@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor
 
+from replicate.devices import Device
 from replicate.views.colour import lab_views
 from replicate.views.crops import random_crops
 from replicate.views.distortion import distorted_colours
@@ -20,10 +21,18 @@ from replicate.views.patches import distant_patches
 from replicate.views.splits import split_views
 
 
-def converted(images: np.ndarray, convert: Callable[[Tensor], list[Tensor]]) -> list[Tensor]:
+def converted(
+    images: np.ndarray, convert: Callable[[Tensor], list[Tensor]], device: Device
+) -> list[Tensor]:
     """Converting once is much faster than at every step, and float16 halves the memory."""
-    parts = ([view.half() for view in convert(part)] for part in torch.as_tensor(images).split(256))
-    return [torch.cat(of_view) for of_view in zip(*parts, strict=True)]
+    rgb, stored = torch.as_tensor(images), []
+    for start in range(0, len(rgb), 256):
+        views = convert(rgb[start : start + 256].to(device))
+        if not stored:
+            stored = [v.new_empty(len(rgb), *v.shape[1:], dtype=torch.half) for v in views]
+        for whole, view in zip(stored, views, strict=True):
+            whole[start : start + 256] = view
+    return stored
 
 
 @dataclass(frozen=True)
@@ -36,8 +45,8 @@ class ColourViews:
     convert: Callable[[Tensor], list[Tensor]] = lab_views
     channels: tuple[int, int] = (1, 2)
 
-    def stored(self, images: np.ndarray) -> list[Tensor]:
-        return converted(images, self.convert)
+    def stored(self, images: np.ndarray, device: Device = "cpu") -> list[Tensor]:
+        return converted(images, self.convert, device)
 
     def drawn(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
         if not self.one_crop:
@@ -60,8 +69,8 @@ class DistantPatches:
     def scaled(self, images: Tensor) -> list[Tensor]:
         return [torch.cat(split_views(images, "R/GB"), dim=1)]
 
-    def stored(self, images: np.ndarray) -> list[Tensor]:
-        return converted(images, self.scaled)
+    def stored(self, images: np.ndarray, device: Device = "cpu") -> list[Tensor]:
+        return converted(images, self.scaled, device)
 
     def drawn(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
         return distant_patches(stored[0], self.size, self.distance, generator)
@@ -82,8 +91,8 @@ class ChangedCopies:
     distortion: float
     channels = (3,)
 
-    def stored(self, images: np.ndarray) -> list[Tensor]:
-        return [torch.as_tensor(images)]
+    def stored(self, images: np.ndarray, device: Device = "cpu") -> list[Tensor]:
+        return [torch.as_tensor(images).to(device)]
 
     def changed(self, rgb: Tensor, generator: Generator) -> Tensor:
         crops = random_crops(rgb, self.size, self.smallest_area, generator)

@@ -6,13 +6,13 @@ from sphinx.application import Sphinx
 
 from replicate.publishing.directives.evidence import (
     ClaimCards,
-    RunTable,
     VerdictSummary,
     add_unlisted_claims,
 )
 from replicate.publishing.directives.handouts import Handouts
 from replicate.publishing.directives.interactive import add_figures, add_scripts, copy_plotly
 from replicate.publishing.directives.repository import add_colab_advice, turn_on_buttons
+from replicate.publishing.directives.runs import RunsElsewhere, RunTable, ToleranceTable
 
 
 def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
@@ -26,6 +26,8 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.add_directive("verdict-summary", VerdictSummary)
     app.add_directive("verdict-table", ClaimCards)
     app.add_directive("run-table", RunTable)
+    app.add_directive("runs-elsewhere", RunsElsewhere)
+    app.add_directive("tolerance-table", ToleranceTable)
     app.add_directive("handouts", Handouts)
     app.connect("config-inited", turn_on_buttons, priority=100)
     app.connect("source-read", add_unlisted_claims)

@@ -8,7 +8,6 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.osutil import relative_uri
-from tabulate import tabulate
 
 from replicate.claims import all_claims
 from replicate.claims.criteria import INCONCLUSIVE, NOT_REPLICATED, REPLICATED, Claim
@@ -18,13 +17,12 @@ from replicate.plots.seeds import seed_dots
 from replicate.plots.style import as_png, use_style
 from replicate.publishing.imports import read_notebook
 from replicate.records import Record, read_records
-from replicate.runs.chapters import chapters
 from replicate.runs.sources import Edition
 
 BADGES = {REPLICATED: "success", NOT_REPLICATED: "danger", INCONCLUSIVE: "warning"}
 
 
-class _FromRecords(SphinxDirective):
+class FromRecords(SphinxDirective):
     def markdown(self, records: dict[str, Record]) -> str:
         raise NotImplementedError
 
@@ -39,7 +37,7 @@ class _FromRecords(SphinxDirective):
         return f'<a href="{address}">{text}</a>'
 
 
-class VerdictSummary(_FromRecords):
+class VerdictSummary(FromRecords):
     """How many claims of each kind have each verdict, with links to the setbacks."""
 
     def markdown(self, records: dict[str, Record]) -> str:
@@ -58,7 +56,7 @@ class VerdictSummary(_FromRecords):
         return "; ".join(parts)
 
 
-class ClaimCards(_FromRecords):
+class ClaimCards(FromRecords):
     """The claims whose ids start with an argument, each with its criterion and every seed."""
 
     required_arguments, final_argument_whitespace = 1, True
@@ -113,22 +111,3 @@ def add_unlisted_claims(app: Sphinx, page: str, source: list[str]) -> None:
         starts = tuple(" ".join(re.findall(r"{verdict-table}(.*)", source[0])).split())
         if unlisted := [claim.id for claim in all_claims() if not claim.id.startswith(starts)]:
             source[0] += f"\n## Added claims\n\n```{{verdict-table}} {' '.join(unlisted)}\n```\n"
-
-
-class RunTable(_FromRecords):
-    """When, on what and for how long each chapter ran."""
-
-    def markdown(self, records: dict[str, Record]) -> str:
-        rows = [
-            [
-                f"{{doc}}`{int(notebook[:2])} </notebooks/{notebook}>`",
-                f"`{r.profile}`, {len(r.seeds)} seeds",
-                ", ".join(f"{name} ({source.origin})" for name, source in r.data.items()),
-                f"`{r.device}`: {r.hardware}",
-                f"{r.started:%Y-%m-%d}",
-                f"{r.seconds / 60:.1f}",
-            ]
-            for chapter, notebook in chapters().items()
-            if (r := records.get(chapter))
-        ]
-        return tabulate(rows, ["Chapter", "Profile", "Data", "Device", "Date", "Minutes"], "github")

@@ -4,6 +4,9 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
+# Small, and all that a chapter needs beyond the usual scientific packages.
+ON_COLAB = "mlxtend py-cpuinfo safetensors tabulate"
+
 
 def turn_on_buttons(app: Sphinx, config: Config) -> None:
     options = config.html_theme_options
@@ -15,9 +18,11 @@ def turn_on_buttons(app: Sphinx, config: Config) -> None:
 
 
 def add_colab_advice(app: Sphinx, tree: nodes.document) -> None:
-    """Colab lacks the library, and the package called replicate is someone else's."""
+    """The package called replicate is someone else's. Installing what ours needs to build the
+    book would replace packages that Colab's running notebook depends on.
+    """
     address = app.config.html_theme_options.get("repository_url")
     if address and app.env.docname.startswith("notebooks/"):
-        command = nodes.literal(text=f"%pip install git+{address}")
+        command = nodes.literal(text=f"%pip install --no-deps git+{address} {ON_COLAB}")
         advice = nodes.paragraph("", "In Colab, first run ", command, nodes.Text("."))
         next(tree.findall(nodes.section)).insert(1, advice)

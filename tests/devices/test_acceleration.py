@@ -7,6 +7,7 @@ import torch
 from interrupted import everything, fit
 from torch import nn
 
+from replicate.metrics.segmentation import hypercolumns
 from replicate.models.encoders import view_decoder, view_encoder
 from replicate.training import precision
 from replicate.training.optimisers import adam
@@ -57,3 +58,13 @@ def test_fused_adam_keeps_its_settings_and_trains_alike(monkeypatch):
     optimiser = adam(list(nn.Linear(1, 1).parameters()), 0.3)
     assert optimiser.defaults["fused"] and optimiser.defaults["weight_decay"] == 0.3
     assert everything(fit())[0] == pytest.approx(expected, abs=1e-4)
+
+
+def test_hypercolumns_train_in_bfloat16_too(monkeypatch):
+    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda device: True)
+    encoder, kinds = view_encoder(1, 4), []
+    encoder[0].register_forward_hook(lambda _, __, output: kinds.append(output.dtype))
+    for is_training in (True, False):
+        columns = hypercolumns(encoder.train(is_training), torch.randn(4, 1, 16, 16))
+        assert columns.dtype == torch.float32
+    assert kinds == [torch.bfloat16, torch.float32]

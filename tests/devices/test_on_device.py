@@ -181,3 +181,16 @@ def test_cuda_gives_the_cpus_value_and_gradient(name):
     if not torch.cuda.is_available():
         pytest.skip("needs a cuda device")
     torch.testing.assert_close(on("cuda"), expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_an_accelerator_trains_like_the_cpu(device):
+    def losses(place):
+        images = torch.rand(12, 1, 32, 32, generator=torch.Generator().manual_seed(0))
+        recipe = drlim.Recipe(Schedule(12, 3e-3), "all")
+        return drlim.fit_map(mnist_network, images, sequence_graph(12), recipe, Trial(0, place))[1]
+
+    expected = losses("cpu")
+    if not torch.get_device_module(device).is_available():
+        pytest.skip(f"needs a {device} device")
+    np.testing.assert_allclose(losses(device), expected, rtol=0.02)

@@ -1,0 +1,89 @@
+"""Every chapter's gpu settings, for two steps of each training, from the data to the scores."""
+
+import math
+from contextlib import nullcontext
+from dataclasses import replace
+
+import pretend_gpu
+import pytest
+import torch
+from torch import nn
+
+from replicate import probes
+from replicate.runs.cache import Cache
+from replicate.runs.chapters import CHAPTERS, experiment
+from replicate.runs.run import Run
+from replicate.runs.settings import load_data
+
+# Batches and pictures keep their size. The stand-ins hold few samples, and CI has little time.
+DIGITS = {"train_each": 150, "test_each": 20}
+SMALLER = {
+    "springs": DIGITS,
+    "mnist": DIGITS,
+    "shifts": DIGITS | {"train_each": 60},
+    "norb": {"training_images": 250, "starts": 1, "folding_starts": 1},
+    "infonce": {"fresh_samples": 2048},
+    "stl10": {"width": 2},
+    "negatives": {"width": 2, "costed_banks": (100,)},
+    "many_views": {"width": 2, "training_clips": 130, "test_clips": 20},
+    "which_views": {"width": 2},
+    "your_data": {"patch_step": 64, "unseen_frames": 20},
+    "simclr": {"width": 2},
+}
+# These measure the CPU's costs, fit a few constants, or prepare what scikit-learn reads.
+ON_THE_HOST = {"costs", "total_probability", "probe_pixels", "spring_forces", "rooms", "clips"}
+ON_THE_HOST |= {"autograd_forces", "where in try_colours"}
+NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device")
+
+
+def gpu_run(chapter, device):
+    settings = experiment(chapter).SETTINGS["gpu"]
+    lengths = {name: 2 for name in vars(settings) if name.endswith("steps")}
+    settings = replace(settings, seeds=1, **lengths, **SMALLER[chapter])
+    data = load_data(settings, "quick")
+    if photographs := data.get("stl10"):  # as few as fill a batch
+        rows = [*range(settings.batch), *range(-24, 0)]
+        arrays = {name: column[rows] for name, column in photographs.arrays.items()}
+        data["stl10"] = replace(photographs, arrays=arrays)
+    return Run(chapter, "quick", settings, data, device, Cache(False, ""))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["pretend", pytest.param("cuda", marks=NEEDS_CUDA)])
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_a_chapter_runs_on_the_device_throughout(chapter, device, monkeypatch):
+    monkeypatch.setattr(probes, "INVERSE_PENALTIES", [0.01])  # for speed
+    module, is_pretend = experiment(chapter), device == "pretend"
+    run = gpu_run(chapter, pretend_gpu.DEVICE if is_pretend else torch.device(device))
+    with pretend_gpu.pretending() if is_pretend else nullcontext() as gpu:
+        measured = module.measure(run, 0)
+        measured |= module.measure_once(run, 0) if hasattr(module, "measure_once") else {}
+    assert measured and all(map(math.isfinite, measured.values()))
+    if is_pretend:
+        assert gpu.calls > 0
+        assert {call for call in gpu.on_host if not ON_THE_HOST & {call, call.split()[-1]}} == set()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (lambda there: there + torch.ones(3), "mixes devices"),
+        (lambda there: nn.Linear(3, 3)(there), "mixes devices"),
+        (lambda there: torch.ones(3)[there.long()], "indexes the host"),
+        (lambda there: there.double(), "no float64"),
+        (lambda there: there.numpy(), "NumPy cannot"),
+        (lambda there: torch.rand(3, generator=torch.Generator(), device="mps"), "wrong generator"),
+    ],
+)
+def test_the_pretend_gpu_refuses_what_a_real_one_does(fault, message):
+    with pretend_gpu.pretending(), pytest.raises(AssertionError, match=message):
+        fault(torch.ones(3).to("mps"))
+
+
+def test_the_pretend_gpu_notes_a_layer_on_the_host():
+    layer, rows = nn.Linear(3, 3), torch.ones(5, 3)
+    with pretend_gpu.pretending() as gpu:
+        layer.to("mps")(rows.to("mps"))
+        assert not gpu.on_host
+        layer.cpu()(rows)
+    assert len(gpu.on_host) == 1
