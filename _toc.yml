@@ -23,7 +23,9 @@ parts:
       - file: notebooks/11_simclr
   - caption: Teaching
     chapters:
+      - file: book/students
       - file: book/instructors
+      - file: book/project
       - file: book/extending
   - caption: Evidence
     chapters:

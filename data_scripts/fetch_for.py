@@ -38,8 +38,12 @@ def run_time(chosen: Sequence[str], seeds: int | None) -> str:
     seconds = 0.0
     for record in records:
         once = 2 * bool(record.measured_once)
-        seconds += record.seconds * ((seeds or len(record.seeds)) + once) / (len(record.seeds) + once)
-    return f"The seeds take about {seconds / 60:.0f} min on two cores, and a notebook's cells up to 4."
+        seconds += (
+            record.seconds * ((seeds or len(record.seeds)) + once) / (len(record.seeds) + once)
+        )
+    return (
+        f"The seeds take about {seconds / 60:.0f} min on two cores, and a notebook's cells up to 4."
+    )
 
 
 def fetch_for(chosen: Sequence[str], profile: str, seeds: int | None, mirrors: list[str]) -> int:

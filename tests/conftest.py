@@ -54,9 +54,11 @@ def root():
 
 @pytest.fixture(scope="session")
 def assignments():
-    from replicate.coursework.masters import read_assignments  # tests/devices runs without otter
+    # Imported here, since tests/devices runs without otter.
+    from replicate.coursework.handouts import ready_to_hand_out
+    from replicate.coursework.masters import read_assignments
 
-    return {assignment.name: assignment for assignment in read_assignments(ROOT / "assignments")}
+    return {a.name: a for a in ready_to_hand_out(read_assignments(ROOT / "assignments"))}
 
 
 @pytest.fixture

@@ -5,13 +5,17 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import count
 
+import numpy as np
 import pytest
 import torch
 from interrupted import CPU, FIRST, Stateful, everything, fit, resumed_run
 
+from replicate import DrLIM
+from replicate.experiments import your_data
 from replicate.graphs import sequence_graph
-from replicate.methods.drlim import Recipe, fit_map
+from replicate.methods.drlim import Recipe, fit_map, spring_energy
 from replicate.models import mnist_network
 from replicate.runs.conduct import open_run
 from replicate.training import Schedule, train
@@ -194,3 +198,20 @@ def test_a_bad_interval_is_refused_before_any_training(monkeypatch, text):
     monkeypatch.setenv("REPLICATE_CHECKPOINT_SECONDS", text)
     with pytest.raises(ValueError, match="REPLICATE_CHECKPOINT_SECONDS must be"):
         open_run("springs")
+
+
+def test_an_interrupted_estimator_does_not_go_on_with_its_warm_up_begun_again(monkeypatch):
+    monkeypatch.setenv("REPLICATE_CHECKPOINT_SECONDS", "0")
+    rows, calls = np.random.default_rng(0).normal(size=(30, 4)), count()
+    model = DrLIM(max_steps=30, random_state=0)
+
+    def interrupted_once(*arguments):
+        if next(calls) == 20:
+            raise KeyboardInterrupt
+        return spring_energy(*arguments)
+
+    expected = your_data.fit_map(model, rows, None).loss_curve_
+    monkeypatch.setattr("replicate.estimators.drlim.spring_energy", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        resumed_run().once(your_data.fit_map, model, rows, None)
+    assert resumed_run().once(your_data.fit_map, model, rows, None).loss_curve_ == expected

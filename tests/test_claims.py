@@ -8,7 +8,6 @@ from replicate.claims import CLAIMS
 from replicate.claims.criteria import KINDS, Comparison, Threshold, t_interval
 from replicate.claims.reports import as_markdown, as_text, by_kind
 from replicate.claims.verdicts import judge
-from replicate.records import read_records
 
 REGIONS = next(claim for claim in CLAIMS if claim.id == "drlim.mnist.regions")
 

@@ -62,7 +62,9 @@ def test_every_probe_7_points_lower_is_named(compare, records, checksum):
         names = [n for n in records[chapter].names if n.endswith("probe") and "action" not in n]
         lowered |= {(chapter, name) for name in names}
         records[chapter] = changed(records[chapter], lambda value: value - 0.07, names)
-        records[chapter].data["stl10"].checksum = checksum or records[chapter].data["stl10"].checksum
+        records[chapter].data["stl10"].checksum = (
+            checksum or records[chapter].data["stl10"].checksum
+        )
     assert compare(records.values())[0] == 0
     status, report = compare(records.values(), "--strict")
     assert status == 1
@@ -147,7 +149,9 @@ def test_a_measurements_name_gives_its_kind(name, label):
 
 
 def test_nearly_every_published_number_is_compared(records):
-    assert len(compare_numbers(records, records)) > 0.9 * sum(len(r.names) for r in records.values())
+    assert len(compare_numbers(records, records)) > 0.9 * sum(
+        len(r.names) for r in records.values()
+    )
 
 
 def small_digits(profile):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from replicate.datasets.digits import draw_digits
 from replicate.experiments import norb, shifts
 from replicate.runs.chapters import CHAPTERS, PROFILES, experiment, find_chapter
 from replicate.runs.conduct import open_run
+from replicate.runs.settings import changed
 
 
 def distinct(images):
@@ -54,3 +57,13 @@ def test_the_prior_graph_joins_the_copies_of_each_digit():
     assert (train.original[i] == train.original[j]).sum() == 4 * len(train.images)
     assert graph.sum(axis=1).min() == 29
     np.testing.assert_array_equal(train.images[2, :, :, :-3], train.images[3, :, :, 3:])
+
+
+def test_the_papers_schedules_in_the_docs_are_valid_settings(root):
+    lines = re.findall(
+        r"(?m)^replicate run (\w+) --profile gpu (.*)", (root / "docs/devices.md").read_text()
+    )
+    assert lines
+    for chapter, options in lines:
+        changes = dict(re.findall(r"-p (\w+)=(\S+)", options))
+        assert changed(experiment(chapter).SETTINGS["gpu"], changes).steps == 98_000

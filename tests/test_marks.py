@@ -6,7 +6,7 @@ import other_answers
 import papermill
 import pytest
 
-from replicate.coursework.masters import write_assignments
+from replicate.coursework.handouts import write_assignments
 
 NAMES = ["springs", "invariance", "bound", "many_views"]
 

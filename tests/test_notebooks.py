@@ -13,7 +13,7 @@ from replicate.claims.verdicts import judge_all
 from replicate.cli import experiment_main, main
 from replicate.notebook import evidence
 from replicate.publishing.runner import execute
-from replicate.records import read_record, read_records
+from replicate.records import read_record, read_records, write_record
 from replicate.runs.chapters import CHAPTERS
 from replicate.runs.conduct import open_run
 from replicate.runs.run import Run
@@ -68,7 +68,13 @@ def test_the_quick_book_builds_and_says_what_it_is(quick):
 def test_the_published_book_builds_with_an_address_and_a_warning_stops_it(book, refused):
     address, config = "https://github.com/example/example", book / "_config.yml"
     config.write_text(re.sub(r"(?m)^  url: .*", f"  url: {address}", config.read_text()))
+    sent = read_record(Edition(book).record("springs"))
+    sent.hardware = "<script>x</script> | {download}`/_toc.yml` **$a$**\n# b"
+    write_record(sent, Edition(book).elsewhere / "sent.json")
     assert main(["book"]) == 0
+    runs = (book / "_build/html/book/runs.html").read_text()
+    assert "&lt;script&gt;x&lt;/script&gt; | {download}`/_toc.yml` **$a$**" in runs
+    assert "6 of 6 numbers agree" in runs
     chapter = (book / "_build/html/notebooks/01_springs.html").read_text()
     assert "google.com/github/example/example/blob/main/notebooks/01_springs.ipynb" in chapter
     assert f"{address}/blob/main/notebooks/01_springs.ipynb" in chapter

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 from functools import partial
+from zipfile import ZipFile
 
 import pytest
 
@@ -14,25 +16,31 @@ from replicate.claims import CLAIMS
 pytestmark = pytest.mark.slow
 
 
+def installed(source, folder):
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation"]
+    subprocess.run(
+        [*pip, "--no-index", "--target", folder, source], check=True, capture_output=True
+    )
+    return folder
+
+
 @pytest.fixture(scope="module")
 def site(root, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-    ]
-    subprocess.run([*pip, "--target", folder, root], check=True, capture_output=True)
+    return installed(root, tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture(scope="module")
+def course(site, tmp_path_factory):
+    """What the installed package hands out."""
+    folder = tmp_path_factory.mktemp("course")
+    command = [sys.executable, site / "bin/replicate", "assign", "--wheel", "--out", "."]
+    subprocess.run(command, cwd=folder, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
     return folder
 
 
 @pytest.fixture
 def run(site, tmp_path):
-    def run(*arguments, cwd=tmp_path, status=0):
+    def run(*arguments, cwd=tmp_path, status=0, site=site):
         env = os.environ | {"PYTHONPATH": str(site)}
         done = subprocess.run([sys.executable, *arguments], cwd=cwd, env=env, capture_output=True)
         assert done.returncode == status, done.stderr.decode()
@@ -48,18 +56,27 @@ def test_a_wheel_needs_no_clone(site, run, tmp_path):
     assert len(rows) == len(CLAIMS)
     assert rows[0]["measured"]
     assert not any(row["stale"] for row in rows)
-    run(command, "assign", "--out", "course")
-    assert (tmp_path / "course/student/springs.ipynb").is_file()
     run(command, "new", "mine")
     run(command, "run", "springs", "-p", "steps=5", "-p", "ring_steps=200", cwd=tmp_path / "mine")
     assert (tmp_path / "mine/_build/quick/notebooks/01_springs.ipynb").is_file()
     assert "--mirror" in run("data_scripts/fetch_norb.py", "--help", cwd=tmp_path / "mine")
 
 
-def test_a_readers_chapter_is_treated_like_any_other(site, run, tmp_path):
-    run(site / "bin/replicate", "new", "mine")
-    book = tmp_path / "mine"
-    replicate = partial(run, site / "bin/replicate", cwd=book)
+def test_the_students_wheel_has_jupyterlab_and_no_solution(course, assignments):
+    assert (course / "student/springs.ipynb").is_file()
+    with ZipFile(*course.glob("student/*.whl")) as wheel:
+        texts = {name: wheel.read(name).decode(errors="replace") for name in wheel.namelist()}
+    assert any("Requires-Dist: jupyterlab" in text for text in texts.values())
+    solved = "\n".join(cell.source for a in assignments.values() for cell in a.solution.cells)
+    blocks = re.findall(r"# BEGIN SOLUTION\n(.*?) *# END SOLUTION", solved, re.DOTALL)
+    secrets = [max(block.splitlines(), key=len).strip() for block in blocks]
+    assert secrets and not [name for name in texts if any(s in texts[name] for s in secrets)]
+
+
+def test_a_students_chapter_is_treated_like_any_other(course, run, tmp_path):
+    site, book = installed(*course.glob("student/*.whl"), tmp_path / "site"), tmp_path / "mine"
+    run(site / "bin/replicate", "new", "mine", site=site)
+    replicate = partial(run, site / "bin/replicate", cwd=book, site=site)
     shutil.copytree(book / "example", book, dirs_exist_ok=True)
     module = book / "experiments/soft_push.py"
 
@@ -82,6 +99,7 @@ def test_a_readers_chapter_is_treated_like_any_other(site, run, tmp_path):
     assert "12_soft_push.html#a-map-of-unseen-digits" in pages["claims"]
     assert "12_soft_push.html" in pages["runs"] and "12_soft_push.html" in pages["11_simclr"]
     assert "<strong>replicated</strong>" in pages["12_soft_push"]
+    assert "Your instructor has the handouts" in pages["students"]
 
     edit("pull.mean() + 0.1 * push.mean()", "0 * pull.mean()")
     assert finding()["stale"] == "its code has changed"

@@ -1,3 +1,4 @@
+import ast
 import json
 from io import BytesIO
 from zipfile import ZipFile
@@ -7,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from replicate.coursework import submissions
-from replicate.coursework.marking import definitions_in, recognise
-from replicate.coursework.submissions import find_submissions, read_notebook
+from replicate.coursework.attempts import definitions_in, without_installs
+from replicate.coursework.marking import _is_of_another_master, recognise
+from replicate.coursework.notebooks import read_notebook
+from replicate.coursework.students import Student, students_of
 
 CODE = ["a = 1", 'b = "é]},"', "c = 3"]
 NOTEBOOK = json.dumps({"cells": [{"cell_type": "code", "source": [code]} for code in CODE]})
@@ -22,7 +25,61 @@ def zipped(files):
     return content.getvalue()
 
 
-def test_a_platforms_export_gives_each_student_a_row(tmp_path):
+@pytest.fixture
+def find(tmp_path_factory):
+    def find(source, *ours):
+        return submissions.find_submissions(source, tmp_path_factory.mktemp("scratch"), ours)
+
+    return find
+
+
+NAMES = "submission_7:\n  :submitters:\n  - :name: Zoë Roe\n    :sid: '007'\n"
+EXPORTS = {
+    "canvas": lambda file: {f"roezoe_LATE_12_3456_{file}": NOTEBOOK},
+    "moodle": lambda file: {f"Zoë Roe_12_assignsubmission_file/{file}": NOTEBOOK},
+    "flat moodle": lambda file: {f"Zoë Roe_12_assignsubmission_file_{file}": NOTEBOOK},
+    "gradescope": lambda file: {
+        f"export/submission_7/{file}": NOTEBOOK,
+        "export/submission_metadata.yml": NAMES,
+    },
+}
+WHO = {
+    "canvas": Student("roezoe", "canvas 12", True),
+    "moodle": Student("Zoë Roe", "moodle 12"),
+    "gradescope": Student("Zoë Roe", "gradescope 007"),
+}
+
+
+@pytest.mark.parametrize("is_zipped", [True, False])
+@pytest.mark.parametrize("file", ["work.ipynb", "work.pdf", "work.py"])
+@pytest.mark.parametrize("platform", EXPORTS)
+def test_the_one_student_of_an_export_is_named(find, tmp_path, platform, file, is_zipped):
+    files = EXPORTS[platform](file)
+    for name, content in ({"a.zip": zipped(files)} if is_zipped else files).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content if is_zipped else content.encode())
+    (found,), _ = find(tmp_path / "a.zip" if is_zipped else tmp_path)
+    assert found.students == [WHO[platform.split()[-1]]]
+    assert (file in found.problem and "no notebook" in found.problem) == (file != "work.ipynb")
+
+
+def test_a_pdf_among_zipped_folders_keeps_its_row(find, tmp_path):
+    files = {"ann/a.ipynb": NOTEBOOK, "bo/a.ipynb": NOTEBOOK, "bo/a.pdf": "", "cy/a.pdf": ""}
+    (tmp_path / "class.zip").write_bytes(zipped(files))
+    found = find(tmp_path / "class.zip")[0]
+    assert [(s.students[0].name, bool(s.problem)) for s in found] == [
+        ("ann", False),
+        ("bo", False),
+        ("cy", True),
+    ]
+
+
+@pytest.mark.parametrize("path", ["springs_2026_12_26T10_11_12_131415.zip", "week_1/ann.ipynb"])
+def test_other_names_with_numbers_are_not_taken_for_a_platforms(path):
+    assert students_of(path)[0].id == ""
+
+
+def test_a_platforms_export_gives_each_student_a_row(find, tmp_path):
     files = {
         "Zoë_12_assignsubmission_file/WORK.IPYNB": NOTEBOOK.encode("utf-8-sig"),
         "Zoë_12_assignsubmission_file/.ipynb_checkpoints/WORK.ipynb": b"",
@@ -37,8 +94,8 @@ def test_a_platforms_export_gives_each_student_a_row(tmp_path):
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(content)
-    found, others = find_submissions(tmp_path, tmp_path / "marks-feedback")
-    assert {s.file: (len(s.cells), bool(s.problems)) for s in found} == {
+    found, others = find(tmp_path, tmp_path / "marks-feedback")
+    assert {s.file: (len(s.read().cells), bool(s.read().problems)) for s in found} == {
         "Zoë_12_assignsubmission_file/WORK.IPYNB": (3, False),
         "class.zip/one.zip": (3, False),
         "class.zip/two.ipynb": (3, False),
@@ -51,11 +108,11 @@ def test_a_platforms_export_gives_each_student_a_row(tmp_path):
 
 
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_UNPACKED"])
-def test_a_submission_past_a_limit_is_not_read(tmp_path, monkeypatch, limit):
+def test_a_submission_past_a_limit_is_not_read(find, tmp_path, monkeypatch, limit):
     monkeypatch.setattr(submissions, limit, 10)
     (tmp_path / "a.zip").write_bytes(zipped({"a.ipynb": NOTEBOOK}))
-    ((submission,), _) = find_submissions(tmp_path, tmp_path / "feedback")
-    assert not submission.cells and "bytes" in submission.problems[0]
+    ((submission,), _) = find(tmp_path)
+    assert submission.copy is None and "bytes" in submission.problem
 
 
 @given(st.integers(0, len(NOTEBOOK) - 1))
@@ -87,5 +144,27 @@ def test_a_tag_or_a_first_line_marks_an_experiment():
 
 def test_definitions_leave_out_the_rest_of_a_cell():
     cell = "%matplotlib inline\nimport os\nwhile True: pass\ndef f():\n    return 1\nf()"
-    assert definitions_in(cell) == "import os\ndef f():\n    return 1"
-    assert definitions_in("def broken(:") == ""
+    assert list(map(ast.unparse, definitions_in(cell))) == ["import os", "def f():\n    return 1"]
+    assert definitions_in("def broken(:") == []
+
+
+@pytest.mark.parametrize(
+    ("cell", "left"),
+    [
+        ("%pip install a\nx = 1", "pass\nx = 1"),
+        ("if a:\n    !python -m pip install \\\n b\nx = 1", "if a:\n    pass\nx = 1"),
+        ("pip install a", "pass"),
+        ("log = !conda install a", "pass"),
+        ("%%bash\necho\npip3 install a", ""),
+        ("pip = 3  # pip install\nuv = pip % 2\n!ls", None),
+    ],
+)
+def test_nothing_is_installed(cell, left):
+    assert without_installs(cell) == (cell if left is None else left)
+
+
+def test_a_released_handout_is_known_by_its_text(assignments, root):
+    text = (root / "tests/fixtures/handout-fa660dd.ipynb").read_text()
+    for other, flagged in [(text, False), (text.replace("a scalar tensor", "a float"), True)]:
+        notebook, springs = read_notebook("", other.encode()), assignments["springs"]
+        assert _is_of_another_master(notebook, springs, springs.autograded) == flagged

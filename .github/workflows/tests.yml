@@ -50,5 +50,5 @@ jobs:
       - run: python -m pip install --requirement .github/colab.txt
       - run: python -m venv _build/instructor
       - run: pipx run uv pip install --python _build/instructor --torch-backend cpu --constraint constraints.txt .
-      - run: _build/instructor/bin/replicate assign --out _build/course
+      - run: _build/instructor/bin/replicate assign --wheel --out _build/course
       - run: python .github/like_colab.py _build/course

@@ -9,7 +9,7 @@ from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
-from timing import peak_bytes, Row, in_turns
+from timing import Row, in_turns, peak_bytes
 
 from replicate import DrLIM
 from replicate.datasets import load_mnist
@@ -79,7 +79,9 @@ def map_a_walk(samples: int) -> tuple[float, float]:
 
 
 def growth(rounds: int) -> Iterator[Row]:
-    with ProcessPoolExecutor(1, get_context("spawn" if sys.platform == "win32" else "forkserver"), max_tasks_per_child=1) as fresh:
+    with ProcessPoolExecutor(
+        1, get_context("spawn" if sys.platform == "win32" else "forkserver"), max_tasks_per_child=1
+    ) as fresh:
         results = np.array(list(fresh.map(map_a_walk, [30_000, 300_000] * LONG_ROUNDS)))
     (small, _), (large, memory) = results[0::2].T, results[1::2].T
     work = "`fit` and `transform`, 300,000 rows of 50"

@@ -109,7 +109,7 @@ def test_convolutions_are_asked_for_true_float32_and_the_callers_choice_returns(
 
 
 def test_these_tests_need_neither_otter_nor_jupyter():
-    absent = "otter IPython nbformat papermill sphinx plotly pooch av".split()
+    absent = ["otter", "IPython", "nbformat", "papermill", "sphinx", "plotly", "pooch", "av"]
     arguments = [str(Path(__file__).parent), "--collect-only", "-p", "no:nbval"]
     code = f"import sys, pytest; sys.modules |= dict.fromkeys({absent}); "
     code += f"sys.exit(pytest.main({arguments}))"

@@ -54,6 +54,12 @@ def book(arguments: Namespace) -> None:
     print(f"The book is at {build_book(arguments.profile)}")
 
 
+def slides(arguments: Namespace) -> None:
+    from replicate.publishing.slides import write_slides
+
+    print(f"{write_slides(published(), arguments.out)} slides are in {arguments.out}")
+
+
 def claims(arguments: Namespace) -> None:
     from replicate.claims import reports, verdicts
 

@@ -1,20 +1,33 @@
-"""The commands ``replicate assign`` and ``replicate grade``."""
+"""The commands that set, mark and return coursework."""
 
 import math
 from argparse import Namespace
 
-from replicate.coursework import gradebook, masters
+from replicate.coursework import grading, handouts, masters, platforms, wheel
 
 
 def assign(arguments: Namespace) -> None:
-    masters.write_assignments(_assignments(arguments), arguments.out)
+    handouts.write_assignments(handouts.ready_to_hand_out(_assignments(arguments)), arguments.out)
+    if arguments.wheel:
+        wheel.write_wheel(arguments.out / "student")
     print(f"Hand out {arguments.out / 'student'}, and keep {arguments.out / 'solutions'}")
 
 
 def grade(arguments: Namespace) -> None:
     if not 0 < arguments.timeout < math.inf:
         raise ValueError(f"--timeout must be a positive number, got {arguments.timeout}")
-    gradebook.grade(arguments.folder, arguments.out, _assignments(arguments), arguments.timeout)
+    grading.grade(arguments.folder, arguments.out, _assignments(arguments), arguments.timeout)
+
+
+def hand_back(arguments: Namespace) -> None:
+    by_name = {assignment.name: assignment for assignment in _assignments(arguments)}
+    results = platforms.hand_back(arguments.gradebook, arguments.roster, arguments.out, by_name)
+    for result in results:
+        if result.status not in ("", "late"):
+            print(f"{result.student.name!r}, {result.assignment.name}: {result.status!r}")
+    if waiting := sum(result.total is None for result in results):
+        print(f"{waiting} total(s) wait for you, and are left out of the import and the feedback")
+    print(f"The totals, and what goes back to the students, are in {arguments.out}")
 
 
 def _assignments(arguments: Namespace) -> list[masters.Assignment]:

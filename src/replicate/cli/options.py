@@ -24,7 +24,7 @@ def main_parser() -> ArgumentParser:
 
     def add(module: str, name: str, purpose: str) -> ArgumentParser:
         command = commands.add_parser(name, help=purpose)
-        command.set_defaults(command=f"replicate.cli.{module}:{name}")
+        command.set_defaults(command=f"replicate.cli.{module}:{name.replace('-', '_')}")
         return command
 
     _book_commands(partial(add, "book"))
@@ -70,6 +70,8 @@ def _book_commands(add: Any) -> None:
     strict = "also exit with 1 if a number is beyond its tolerance"
     compare.add_argument("--strict", action="store_true", help=strict)
     compare.add_argument("--json", action="store_true", help="print JSON")
+    slides = add("slides", "write every figure as a slide, with its caption and credit")
+    slides.add_argument("--out", metavar="DIR", type=Path, required=True)
     add("refresh", "update the published listings and verdicts, without training")
 
 
@@ -129,12 +131,21 @@ def _own_data_commands(add: Any) -> None:
 def _coursework_commands(add: Any) -> None:
     assign = add("assign", "write the handouts and their solutions")
     assign.add_argument("--out", metavar="DIR", type=Path, required=True)
+    wheel = "add the library for students: with JupyterLab, and without the solutions"
+    assign.add_argument("--wheel", action="store_true", help=wheel)
 
     grade = add("grade", "mark submissions; this runs the students' code")
     grade.add_argument("folder", metavar="FOLDER", type=Path, help="of notebooks and zips")
-    grade.add_argument("--out", metavar="CSV", type=Path, required=True)
+    merges = "the gradebook; new marks merge into one that exists"
+    grade.add_argument("--out", metavar="CSV", type=Path, required=True, help=merges)
     limit = "for one cell, or one question's checks (default: 20)"
     grade.add_argument("--timeout", metavar="SECONDS", type=float, default=20, help=limit)
+
+    back = add("hand-back", "write the totals, and the files that Canvas or Moodle imports")
+    back.add_argument("gradebook", metavar="CSV", type=Path, help="with your marks typed in")
+    listed = "Canvas's gradebook export, Moodle's grading worksheet, or a table of names"
+    back.add_argument("--roster", metavar="CSV", type=Path, help=listed)
+    back.add_argument("--out", metavar="DIR", type=Path, required=True)
     masters = "the masters (default: ./assignments, or else the book's)"
-    for parser in (assign, grade):
+    for parser in (assign, grade, back):
         parser.add_argument("--assignments", metavar="DIR", type=Path, help=masters)

@@ -33,10 +33,10 @@ class Kernel:
         sockets = {} if os.name == "nt" else {"transport": "ipc", "ip": str(folder / "socket")}
         this_python = KernelSpecManager(kernel_dirs=[])  # and not a kernel that the user installed
         self.manager = KernelManager(kernel_spec_manager=this_python, **sockets)
-        one_core = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+        limits = {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "", "PIP_DRY_RUN": "1"}
         self.manager.start_kernel(
             cwd=mkdtemp(dir=folder),
-            env=os.environ | one_core,
+            env=os.environ | limits,
             extra_arguments=["--HistoryManager.hist_file=:memory:"],
             stdout=DEVNULL,
             stderr=DEVNULL,

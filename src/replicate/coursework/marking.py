@@ -1,40 +1,16 @@
-"""Marking one submission. otter's own runner loses every mark to one endless cell, so the cells
-run here under limits, and otter then runs the master's checks on what they defined.
-"""
+"""The autograded marks of one notebook."""
 
-import ast
 import re
-import time
-from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-from IPython.core.inputtransformer2 import TransformerManager
-from otter.test_files import TestFile
 from otter.test_files.abstract_test import TestCaseResult
 
-from replicate.coursework.kernel import STARTUP_SECONDS, Kernel, Reply, Stopped
+from replicate.coursework.attempts import Attempt
+from replicate.coursework.kernel import Stopped
 from replicate.coursework.masters import Assignment
-from replicate.coursework.submissions import Cell, Submission
+from replicate.coursework.notebooks import Notebook, plain
 
-CELLS_IN_ALL = 3  # times the limit of one cell; after that, cells give only their definitions
-RESULTS = "application/vnd.replicate.checks+json"
-# The student's own `grader` does nothing here. The slow imports are not charged to any cell.
-PRELUDE = """\
-__import__("torch")
-__import__("otter").Notebook = lambda *a, **k: __import__("unittest.mock").mock.MagicMock()
-"""
-CHECK = """\
-from IPython.display import display
-from otter.nbmeta_config import NBMetadataConfig
-from otter.test_files import create_test_file
-
-checks = create_test_file("master.ipynb", NBMetadataConfig(config), "question")
-checks.run(answers)
-results = [(bool(result.passed), result.message[-2000:]) for result in checks.test_case_results]
-display({mime: results}, raw=True)
-"""
 MUST_FAIL = """\
 from otter.test_files import test_case
 name = "must fail"
@@ -44,23 +20,27 @@ def fail():
 """
 
 
+class Mark(NamedTuple):
+    score: float
+    possible: float
+    remarks: list[str]  # for the student
+
+
 @dataclass
 class Marks:
-    file: str
-    assignment: Assignment | None
     problems: list[str]
-    checks: dict[str, TestFile] = field(default_factory=dict)
+    questions: dict[str, Mark] = field(default_factory=dict)
 
     @property
     def score(self) -> float:
-        return sum(checks.score for checks in self.checks.values())
+        return sum(mark.score for mark in self.questions.values())
 
     @property
     def possible(self) -> float:
-        return sum(checks.possible for checks in self.checks.values())
+        return sum(mark.possible for mark in self.questions.values())
 
 
-def recognise(submission: Submission, assignments: list[Assignment]) -> Assignment | None:
+def recognise(notebook: Notebook, assignments: list[Assignment]) -> Assignment | None:
     """By the functions that it defines and the checks that it calls, and then by its metadata."""
 
     def names(code: list[str]) -> set[str]:
@@ -68,123 +48,92 @@ def recognise(submission: Submission, assignments: list[Assignment]) -> Assignme
 
     def evidence(assignment: Assignment) -> tuple[int, bool]:
         shared = own & names([cell.source for cell in assignment.handout.cells])
-        return len(shared), submission.claimed == assignment.handout.metadata.otter.get(
+        return len(shared), notebook.claimed == assignment.handout.metadata.otter.get(
             "assignment_name", assignment.name
         )
 
-    own = names([cell.code for cell in submission.cells])
+    own = names([cell.code for cell in notebook.cells])
     best = max(assignments, key=evidence)
     return best if any(evidence(best)) else None
 
 
-def mark(submission: Submission, assignments: list[Assignment], seconds: float) -> Marks:
-    assignment = recognise(submission, assignments)
-    marks = Marks(submission.file, assignment, list(submission.problems))
-    if assignment is None:
-        marks.problems = marks.problems or ["it is none of the assignments"]
+def no_marks(assignment: Assignment, problems: list[str]) -> Marks:
+    return Marks(
+        list(problems), {q: Mark(0, assignment.points[q], []) for q in assignment.autograded}
+    )
+
+
+def mark(notebook: Notebook, assignment: Assignment, seconds: float) -> Marks:
+    """``assignment`` must be ``solved``."""
+    marks = no_marks(assignment, notebook.problems)
+    if not notebook.cells:
         return marks
-    marks.checks = {question: assignment.checks(question) for question in assignment.autograded}
-    if not submission.cells:
-        return marks
-    given = "\n".join(cell.source for cell in assignment.handout.cells)
-    handed_in = "\n".join(cell.code for cell in submission.cells)
-    if lost := [n for n in re.findall(r"^def (\w+)", given, re.MULTILINE) if n not in handed_in]:
-        marks.problems.append(f"it has lost the cells that define {', '.join(lost)}")
     try:
-        with TemporaryDirectory() as folder, closing(_Attempt(Path(folder), seconds)) as attempt:
-            marks.problems += attempt.run_cells(submission.cells)
-            marks.problems += _run_checks(attempt, assignment, marks.checks)
+        with Attempt(seconds) as attempt:
+            marks.problems += attempt.run_cells(notebook.cells)
+            _run_checks(attempt, assignment, marks)
     except Exception as error:  # whatever one notebook does, the rest of the class is graded
         marks.problems.append(f"grading broke off, so mark it by hand: {error!r:.200}")
+    lost = [question for question, each in marks.questions.items() if each.score < each.possible]
+    if lost and _is_of_another_master(notebook, assignment, lost):
+        marks.problems.append("its tasks differ from the master's: is --assignments the right one?")
     return marks
 
 
-def definitions_in(code: str) -> str:
-    """A cell's imports, functions and classes, without whatever else it does."""
-    kept = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
-    try:
-        statements = ast.parse(TransformerManager().transform_cell(code)).body
-        return "\n".join(ast.unparse(node) for node in statements if isinstance(node, kept))
-    except (SyntaxError, ValueError, RuntimeError, MemoryError):
-        return ""
+def _is_of_another_master(notebook: Notebook, assignment: Assignment, questions: list[str]) -> bool:
+    """A handout without a version, as an earlier release wrote it, is known by its tasks' text."""
+    if notebook.version is not None:
+        return notebook.version != assignment.version
+    text = plain("".join(cell.code for cell in notebook.all_cells if cell.is_text))
+    prompts = (part for question in questions for part in assignment.questions[question].prompt)
+    is_whole = bool(text) and not notebook.problems
+    return is_whole and any(plain(part) not in text for part in prompts)
 
 
-class _Attempt:
-    """A student's cells in a kernel. After a stop, a new kernel repeats the cells that finished."""
-
-    def __init__(self, folder: Path, seconds: float) -> None:
-        self.folder, self.seconds = folder, seconds
-        self.kernel: Kernel | None = None
-        self.finished: list[str] = []
-        self.spent = 0.0
-
-    def run(self, code: str) -> Reply:
-        try:
-            if self.kernel is None:
-                self.kernel = Kernel(self.folder)
-                self.kernel.run(PRELUDE, STARTUP_SECONDS)
-                for earlier in self.finished:
-                    self.kernel.run(earlier, 2 * self.seconds)
-            start = time.monotonic()
-            try:
-                return self.kernel.run(code, self.seconds)
-            finally:
-                self.spent += time.monotonic() - start
-        except Stopped:
-            self.close()
-            raise
-
-    def run_cells(self, cells: list[Cell]) -> list[str]:
-        problems, late = [], False
-        for cell in cells:
-            if not late and self.spent > CELLS_IN_ALL * self.seconds:
-                problems.append(f"out of time: from cell {cell.number} on, only definitions ran")
-                late = True
-            whole = [] if cell.is_experiment or late else [cell.code]
-            for code in filter(None, dict.fromkeys([*whole, definitions_in(cell.code)])):
-                if self.spent > 2 * CELLS_IN_ALL * self.seconds:
-                    return problems
-                try:
-                    error = self.run(code).error
-                except Stopped as stop:
-                    problems.append(f"cell {cell.number} {stop}")
-                    continue
-                self.finished.append(code)
-                if error is None:
-                    break
-                problems.append(f"cell {cell.number} raised {error[:200]}")
-        return list(dict.fromkeys(problems))
-
-    def check(self, source: object, ok_format: bool) -> list[tuple[bool, str]]:
-        """Whether each of a question's checks passed, and its message."""
-        config = {"tests": {"question": source}, "OK_FORMAT": ok_format}
-        names = f"{{'config': {config!r}, 'mime': {RESULTS!r}, 'answers': globals()}}"
-        reply = self.run(f"__import__('builtins').exec({CHECK!r}, {names})")
-        if reply.error or not reply.displayed or RESULTS not in reply.displayed[-1]:
-            raise Stopped(f"broke off: {(reply.error or 'no result')[:200]}")
-        return reply.displayed[-1][RESULTS]
-
-    def close(self) -> None:
-        if self.kernel is not None:
-            self.kernel.close()
-            self.kernel = None
-
-
-def _run_checks(attempt: _Attempt, assignment: Assignment, files: dict[str, TestFile]) -> list[str]:
-    config, problems = assignment.solution.metadata.otter, []
+def _run_checks(attempt: Attempt, assignment: Assignment, marks: Marks) -> None:
     try:
         if all(passed for passed, _ in attempt.check(MUST_FAIL, ok_format=False)):
-            return ["it changes otter so that every check passes, and earns nothing"]
+            marks.problems.append("it changes otter so that every check passes, and earns nothing")
+            return
     except Stopped as stop:
-        problems.append(f"a trial check {stop}")
-    for question, checks in files.items():
-        try:
-            results = attempt.check(config.tests[question], config.get("OK_FORMAT", True))
-        except Stopped as stop:
-            problems.append(f"checking {question} {stop}")
-            continue
-        checks.test_case_results = [
-            TestCaseResult(case, message, passed)
-            for case, (passed, message) in zip(checks.test_cases, results, strict=False)
-        ]
-    return problems
+        marks.problems.append(f"a trial check {stop}")
+    needed = [name for question in assignment.autograded for name in assignment.needs(question)]
+    missing = attempt.evaluate(f"[name for name in {needed!r} if name not in answers]")
+    for question in assignment.autograded:
+        marks.questions[question] = _checked(attempt, assignment, question, marks, missing)
+    if attempt.held_back and marks.score < marks.possible:  # an answer may stand in an experiment
+        attempt.run_cell("", attempt.held_back)
+        for question, first in marks.questions.items():
+            if first.score < first.possible:
+                second = _checked(attempt, assignment, question, marks, missing)
+                marks.questions[question] = max(first, second, key=lambda each: each.score)
+    said = [p for p in marks.problems if not _is_about(missing, p)]
+    marks.problems = list(dict.fromkeys([f"`{name}` is not defined" for name in missing] + said))
+
+
+def _checked(
+    attempt: Attempt, assignment: Assignment, question: str, marks: Marks, missing: list[str]
+) -> Mark:
+    checks, config = assignment.checks(question), assignment.solution.metadata.otter
+    try:
+        results = attempt.check(config.tests[question], config.get("OK_FORMAT", True))
+    except Stopped as stop:
+        marks.problems.append(f"checking {question} {stop}")
+        return Mark(0, checks.possible, [])
+    checks.test_case_results = [
+        TestCaseResult(case, message, passed)
+        for case, (passed, message) in zip(checks.test_cases, results, strict=False)
+    ]
+    remarks, is_absent = [], set(assignment.needs(question)) & set(missing)
+    for result in checks.test_case_results:
+        if not result.passed and not is_absent and not _is_about(missing, result.message):
+            # The cause alone, without the check's own source.
+            cause = re.search(r"^\w+(?:Error|Exception): .*", result.message, re.MULTILINE)
+            text = cause[0].removeprefix("AssertionError: ") if cause else "a check failed"
+            points = result.test_case.points
+            remarks.append(f"{f'-{points:g}' if points else 'hint'}: {text}")
+    return Mark(checks.score, checks.possible, remarks)
+
+
+def _is_about(missing: list[str], message: str) -> bool:
+    return any(f"name '{name}' is not defined" in message for name in missing)

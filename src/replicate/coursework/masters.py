@@ -1,10 +1,13 @@
-"""From master notebooks to handouts, solutions and checks."""
+"""Master notebooks, as otter splits them into a handout, a solution and checks."""
 
+import ast
+import hashlib
 import shutil
-from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import nbformat
 from otter.assign import main as otter_assign
@@ -17,8 +20,14 @@ from otter.assign.blocks import (
 from otter.nbmeta_config import NBMetadataConfig
 from otter.test_files import TestFile, create_test_file
 
-from replicate.folders import own_book, replacing
+from replicate.folders import own_book
 from replicate.runs.sources import packaged_book
+
+
+class Question(NamedTuple):
+    points: float | None  # as its own configuration gives them
+    prompt: list[str]  # its text cells before the solution
+    solution: list[str]  # the cells of that
 
 
 @dataclass(frozen=True)
@@ -26,15 +35,41 @@ class Assignment:
     name: str
     handout: nbformat.NotebookNode
     solution: nbformat.NotebookNode  # its metadata has every check, hidden ones too
-    questions: list[str]  # in order, written ones included
+    questions: dict[str, Question]  # in order, written ones included
 
     @property
     def autograded(self) -> list[str]:
         return [name for name in self.questions if name in self.solution.metadata.otter.tests]
 
+    @property
+    def written(self) -> dict[str, float]:
+        """The points of each question that a person marks. otter's default is 1."""
+        others = {n: q.points for n, q in self.questions.items() if n not in self.autograded}
+        return {name: 1 if points is None else points for name, points in others.items()}
+
+    @cached_property
+    def points(self) -> dict[str, float]:
+        return {
+            q: self.written[q] if q in self.written else self.checks(q).possible
+            for q in self.questions
+        }
+
+    @property
+    def version(self) -> str:
+        """Changes with the autograded tasks and their solutions."""
+        tasks = [self.questions[name][1:] for name in self.autograded]
+        return hashlib.sha256(repr(tasks).encode()).hexdigest()[:12]
+
     def checks(self, question: str) -> TestFile:
         config = NBMetadataConfig.from_notebook(self.solution)
         return create_test_file(f"{self.name}.ipynb", config, question)
+
+    def needs(self, question: str) -> list[str]:
+        """The student's names that its checks take as arguments."""
+        source = self.solution.metadata.otter.tests[question]
+        body = ast.parse(source).body if isinstance(source, str) else []
+        names = [a.arg for f in body if isinstance(f, ast.FunctionDef) for a in f.args.args]
+        return [name for name in dict.fromkeys(names) if name != "env"]
 
 
 def masters_folder(chosen: Path | None = None) -> Path:
@@ -44,22 +79,11 @@ def masters_folder(chosen: Path | None = None) -> Path:
 
 
 def read_assignments(folder: Path) -> list[Assignment]:
+    """No code runs yet, so the checks still lack their values: see ``solved``."""
     masters = sorted(folder.glob("[!.]*.ipynb"))
     if not masters:
         raise ValueError(f"{folder} has no master notebook: name their folder with --assignments")
     return [_assigned(master) for master in masters]
-
-
-def write_assignments(assignments: list[Assignment], out: Path) -> None:
-    """Write every notebook in full before the first replaces anything."""
-    with ExitStack() as renames:
-        for assignment in assignments:
-            for folder, notebook in (
-                ("student", assignment.handout),
-                ("solutions", assignment.solution),
-            ):
-                path = out / folder / f"{assignment.name}.ipynb"
-                nbformat.write(notebook, renames.enter_context(replacing(path)))
 
 
 def _assigned(master: Path) -> Assignment:
@@ -75,14 +99,28 @@ def _assigned(master: Path) -> Assignment:
             raise ValueError(f"otter cannot read the master {master}: {error}") from error
     if not solution.metadata.get("otter", {}).get("tests"):
         raise ValueError(f"{master} is not a master: it needs checks, kept in the notebook")
-    questions = [
-        get_cell_config(cell)["name"]
-        for cell in extract_all_fenced_otter_cells(nbformat.read(master, 4).cells)
-        if is_block_boundary_cell(cell, BlockType.QUESTION)
-    ]
-    if len(set(questions)) < len(questions):
-        raise ValueError(f"{master} gives two questions the same name")
     for cell in handout.cells:  # otter passes on a solution that lies outside a SOLUTION block
         if cell.cell_type == "code" and "# BEGIN SOLUTION" in cell.source:
             raise ValueError(f"{master} has a solution outside the raw cells that mark one")
-    return Assignment(master.stem, handout, solution, questions)
+    return Assignment(master.stem, handout, solution, _questions(master))
+
+
+def _questions(master: Path) -> dict[str, Question]:
+    questions: dict[str, Question] = {}
+    question, part = Question(None, [], []), None
+    for cell in extract_all_fenced_otter_cells(nbformat.read(master, 4).cells):
+        if is_block_boundary_cell(cell, BlockType.QUESTION):
+            config = get_cell_config(cell)
+            if config["name"] in questions:
+                raise ValueError(f"{master} gives two questions the same name")
+            points = config.get("points")
+            points = points if isinstance(points, int | float) else None  # else: for each check
+            question = questions[config["name"]] = Question(points, [], [])
+            part = question.prompt
+        elif is_block_boundary_cell(cell, BlockType.SOLUTION):
+            part = question.solution
+        elif cell.cell_type == "raw":
+            part = None
+        elif part is not None and (cell.cell_type == "markdown" or part is question.solution):
+            part.append(cell.source)
+    return questions

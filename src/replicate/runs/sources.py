@@ -7,7 +7,8 @@ from pathlib import Path
 from replicate.folders import own_book
 from replicate.runs.chapters import PACKAGE, chapters, check_profile
 
-PARTS = ("_config.yml", "_toc.yml", "book", "notebooks", "data_scripts", "assignments")
+MASTERS = "assignments"  # which the students' wheel lacks
+PARTS = ("_config.yml", "_toc.yml", "book", "notebooks", "data_scripts", MASTERS)
 EXAMPLE = "example"  # a chapter for readers to start their own from
 
 
@@ -63,7 +64,7 @@ def copy_sources(source: Path, target: Path, parts: tuple[str, ...] = PARTS) -> 
     for part in parts:
         if (source / part).is_dir():
             shutil.copytree(source / part, target / part, ignore=litter)
-        else:
+        elif part != MASTERS:
             shutil.copyfile(source / part, target / part)
 
 

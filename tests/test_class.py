@@ -1,0 +1,298 @@
+"""A class, from a platform's export to its import file, and all that happens to a gradebook."""
+
+import base64
+import csv
+import io
+import os
+import shutil
+import subprocess
+import sys
+from copy import deepcopy
+from pathlib import Path
+from zipfile import ZipFile
+
+import nbformat
+import pytest
+from nbformat.v4 import new_output
+from PIL import Image
+
+from replicate.cli import coursework, main
+from replicate.coursework import grading, marking
+from replicate.coursework.answers import UNANSWERED
+from replicate.coursework.gradebook import read_gradebook
+
+FIXTURES = Path(__file__).parent / "fixtures"
+WRONG = ("descending=True", "descending=False")  # costs 1 of 16
+WRITTEN = ("springs.collapse", "springs.design")
+_marks = {}
+
+
+@pytest.fixture(autouse=True)
+def desk(assignments, tmp_path, monkeypatch):
+    """An empty folder. Notebooks with the same code share one real marking, which saves time."""
+
+    def mark(notebook, assignment, seconds):
+        if (code := str([cell.code for cell in notebook.cells])) not in _marks:
+            _marks[code] = marking.mark(notebook, assignment, seconds)
+        return deepcopy(_marks[code])
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(grading, "mark", mark)
+    monkeypatch.setattr(coursework, "_assignments", lambda _: list(assignments.values()))
+
+
+@pytest.fixture
+def work(assignments):
+    """The handout, with its functions written and an answer to each written question."""
+    springs = assignments["springs"]
+    code = {
+        c.source.split("(")[0]: c.source for c in springs.solution.cells if c.source[:3] == "def"
+    }
+
+    def notebook(answer="It collapses.", edit=("", ""), outputs=()):
+        own = deepcopy(springs.handout)
+        answers = iter([answer, "My loss snaps."])
+        for cell in own.cells:
+            if cell.source == UNANSWERED:
+                cell.source = next(answers)
+            elif cell.source.startswith("# Experiment\nchoices"):
+                cell.outputs = list(outputs)
+            cell.source = code.get(cell.source.split("(")[0], cell.source).replace(*edit)
+        return nbformat.writes(own)
+
+    return notebook
+
+
+def export(name, files):
+    with ZipFile(name, "w") as archive:
+        for path, content in files.items():
+            archive.writestr(path, content)
+    return name
+
+
+def grade(source):
+    assert main(["grade", source, "--out", "marks.csv"]) == 0
+    return {row["student"]: row for row in read_gradebook(Path("marks.csv")).rows}
+
+
+def table(path, delimiter=","):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, delimiter=delimiter))
+
+
+def type_in(cells_of, delimiter=","):
+    """Save the gradebook as a spreadsheet does, with ``cells_of(row)`` typed into each row."""
+    rows = [row | cells_of(row) for row in read_gradebook(Path("marks.csv")).rows]
+    with Path("marks.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=delimiter)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def hand_back(*options):
+    assert main(["hand-back", "marks.csv", "--out", "back", *options]) == 0
+    return {row["student"]: row for row in table("back/totals.csv")}
+
+
+@pytest.mark.slow
+def test_thirty_go_from_canvas_and_back(work):
+    def name(n, late=""):
+        return f"roe{n}ann{late}_{100 + n}_{5000 + n}_springs"
+
+    files = {
+        f"{name(n)}.ipynb": work(f"Answer {n}.", WRONG if n % 2 else ("", "")) for n in range(27)
+    }
+    files |= {f"{name(27)}.pdf": "%PDF", "roe3ann_103_9000_springs-1.ipynb": work("Answer 3.")}
+    header = "Student,ID,SIS User ID,SIS Login ID,Section,Springs (77),Current Score\n"
+    lines = [f'"Roe{n}, Ann",{100 + n},0{n},r{n},A,{"9" * (n == 29)},\n' for n in range(30)]
+    Path("canvas.csv").write_text(
+        header + "    Points Possible,,,,,48.00,(read only)\n" + "".join(lines)
+    )
+
+    rows = grade(export("submissions.zip", files))
+    assert len(rows) == 28
+    assert [rows[f"roe{n}ann"]["score"] for n in (0, 1, 3, 27)] == ["16", "15", "16", "0"]
+    assert "the best of 2 files" in rows["roe3ann"]["problems"]
+    assert "no notebook, only" in rows["roe27ann"]["problems"]
+    typed = dict(zip(WRITTEN, ("3,5", "2"), strict=True)) | {
+        "comment springs design": "- Why?\nSay."
+    }
+    type_in(lambda row: typed | {"mine": "kept"}, ";")
+
+    late = {
+        f"{name(28, '_LATE')}.ipynb": work("Late."),
+        f"{name(1, '_LATE')}.ipynb": work("Mended."),
+    }
+    rows = grade(export("late.zip", late))
+    assert len(rows) == 29
+    assert (rows["roe1ann"]["score"], rows["roe1ann"]["recheck"]) == ("16", "collapse")
+    assert all(typed.items() <= row.items() for who, row in rows.items() if who != "roe28ann")
+    assert table("marks.csv", ";")[0]["mine"] == "kept"
+    page = Path("marks-answers/springs.collapse.html").read_text()
+    assert all(
+        text in page for text in ("Answer 26.", "Late.", "Mended.", "Rubric", "ring shrinks")
+    )
+    assert "Answer 1." not in page and "My loss snaps" not in page
+
+    totals = hand_back("--roster", "canvas.csv")
+    assert [
+        (totals[f"Roe{n}, Ann"]["total"], totals[f"Roe{n}, Ann"]["status"]) for n in (0, 1, 28, 29)
+    ] == [
+        ("21.5", ""),
+        ("", "late; to recheck: collapse"),
+        ("", "late; not marked yet: collapse, design"),
+        ("0", "nothing handed in"),
+    ]
+    type_in(lambda row: {"recheck": ""} | dict.fromkeys(WRITTEN, "4") if row["late"] else {}, ";")
+    hand_back("--roster", "canvas.csv")
+    points, *students = table("back/canvas-import.csv")
+    assert list(points) == [
+        "Student",
+        "ID",
+        "SIS User ID",
+        "SIS Login ID",
+        "Section",
+        "Springs (77)",
+    ]
+    marks = {row["ID"]: row["Springs (77)"] for row in students}
+    assert len(marks) == 30
+    assert [marks[str(100 + n)] for n in (0, 1, 5, 27, 28, 29)] == [
+        "43",
+        "48",
+        "41",
+        "11",
+        "48",
+        "9",
+    ]
+    with ZipFile("back/feedback-springs.zip") as letters:
+        assert len(letters.namelist()) == 29
+        letter = letters.read(f"{name(5)}.ipynb.txt").decode()
+    assert "20.5 of 24" in letter and "design: 2 of 4\n  - Why?\n  Say.\n" in letter
+    assert "hardest_mean: 1 of 2\n  hint:" in letter
+
+
+def test_moodles_worksheet_is_filled_in_and_namesakes_stay_apart(work):
+    files = {
+        "Zoë Roe_11_assignsubmission_file/springs.ipynb": work(),
+        "Zoë Roe_12_assignsubmission_file/springs.ipynb": work(edit=WRONG),
+    }
+    grade(export("a.zip", files))
+    type_in(lambda row: dict.fromkeys(WRITTEN, "4"))
+    header = "Identifier,Full name,Status,Grade,Maximum Grade,Last modified (grade)\n"
+    names = {11: "Zoë Roe", 12: "Zoë Roe", 13: "=Al Poe"}
+    lines = (f"Participant {n},{name},Submitted,,100.00,-\n" for n, name in names.items())
+    Path("sheet.csv").write_text(header + "".join(lines), "utf-8-sig")
+    assert hand_back("--roster", "sheet.csv")["'=Al Poe"]["status"] == "nothing handed in"
+    sheet = table("back/moodle-import-springs.csv")
+    assert [(row["Grade"], row["Last modified (grade)"]) for row in sheet] == [
+        ("100", "-"),
+        ("95.83", "-"),
+        ("", "-"),
+    ]
+    with ZipFile("back/feedback-springs.zip") as letters:
+        assert letters.namelist()[1] == "Zoë Roe_12_assignsubmission_file_/feedback.txt"
+    assert len(hand_back()) == 1 and len(table("back/totals.csv")) == 2
+
+
+def test_a_gradescope_group_and_a_plain_folder_meet_a_plain_roster(work):
+    names = "submission_1:\n  :submitters:\n  - :name: A\n    :sid: '01'\n  - :name: B\n    :sid: '02'\n"
+    files = {"x/submission_1/springs.ipynb": work(), "x/submission_metadata.yml": names}
+    assert list(grade(export("a.zip", files))) == ["A", "B"]
+    Path("class").mkdir()
+    for name in ("roe_zoe", "nobody"):
+        Path(f"class/{name}.ipynb").write_text(work())
+    grade("class")
+    assert len(grade("a.zip")) == 4
+    type_in(lambda row: dict.fromkeys(WRITTEN, "1"))
+    Path("list.csv").write_text("Name;SID\nAl;01\nBo;02\nZoë Roe;03\n")
+    totals = hand_back("--roster", "list.csv")
+    assert {name: row["total"] for name, row in totals.items()} == dict.fromkeys(
+        ["Al", "Bo", "Zoë Roe", "nobody"], "18"
+    )
+    assert totals["nobody"]["status"].startswith("not on the roster")
+
+
+@pytest.mark.parametrize("column", ["springs.hardest_mean", "score"])
+def test_a_mark_typed_over_the_graders_stays_until_its_code_changes(work, column):
+    path = "roe_1_2_springs.ipynb"
+    grade(export("a.zip", {path: work(edit=WRONG)}))
+    value = {"springs.hardest_mean": "1.5", "score": "15.5"}[column]
+    type_in(lambda row: {column: value} | dict.fromkeys(WRITTEN, "0"))
+    assert hand_back()["roe"]["total"] == "15.5"
+    for _ in range(2):
+        row = grade("a.zip")["roe"]
+        assert (row[column], row["score"], row["recheck"]) == (value, "15.5", "")
+    row = grade(export("a.zip", {path: work()}))["roe"]
+    assert (row[column], row["recheck"]) == (value, column.removeprefix("springs."))
+
+
+def test_a_later_pdf_replaces_no_marks(work):
+    grade(export("a.zip", {"roe_1_2_springs.ipynb": work()}))
+    rows = grade(export("b.zip", {"roe_1_3_notes.pdf": "", "poe_4_5_springs.ipynb": work()}))
+    assert rows["roe"]["score"] == "16" and "does not count" in rows["roe"]["problems"]
+
+
+@pytest.mark.parametrize("typed", ["three", "5", "-1", "nan"])
+def test_a_typed_mark_that_cannot_be_one_is_refused(work, refused, typed):
+    grade(export("a.zip", {"roe_1_2_springs.ipynb": work()}))
+    type_in(lambda row: {"springs.design": typed})
+    assert "'roe' has" in refused("hand-back", "marks.csv", "--out", "back")
+    assert not Path("back").exists()
+
+
+@pytest.mark.parametrize("delimiter", [",", ";"])
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_gradebook_of_each_format_merges(work, version, delimiter):
+    """Each was written for ann, who had all right, and bo, with one mistake."""
+    shutil.copytree(FIXTURES / f"gradebook-format-{version}", ".", dirs_exist_ok=True)
+    header = list(table("marks.csv")[0])
+    half = "2.5" if delimiter == "," else "2,5"
+    over = {"springs.gradient": "1", "score": "12"}
+    type_in(
+        lambda row: dict.fromkeys(WRITTEN, half) | (over if "bo_" in row["file"] else {}), delimiter
+    )
+    assert [row["total"] for row in hand_back().values()] == ["21", "17"]
+    files = {"ann_1_11_springs.ipynb": work(), "bo_LATE_2_33_springs.ipynb": work("Other.")}
+    ann, bo = grade(export("submissions.zip", files)).values()
+    assert list(table("marks.csv", delimiter)[0])[: len(header)] == header
+    assert (ann["score"], ann["springs.design"], ann["recheck"]) == ("16", half, "")
+    assert (bo["score"], bo["springs.gradient"], bo["springs.collapse"]) == ("13", "1", half)
+    assert {"gradient", "collapse"} <= set(bo["recheck"].split())
+
+
+def test_marks_typed_while_grade_runs_are_kept(work, monkeypatch):
+    grade(export("a.zip", {"roe_1_2_springs.ipynb": work()}))
+    mark = grading.mark
+    typing = lambda *a: type_in(lambda row: {"springs.design": "3"}) or mark(*a)  # noqa: E731
+    monkeypatch.setattr(grading, "mark", typing)
+    assert grade("a.zip")["roe"]["springs.design"] == "3"
+
+
+@pytest.mark.slow
+def test_a_grade_that_is_killed_while_it_writes_loses_no_typed_mark(work):
+    grade(export("a.zip", {"roe_1_2_springs.ipynb": work()}))
+    type_in(lambda row: {"springs.design": "3"})
+    before = Path("marks.csv").read_bytes()
+    code = """if True:
+        import os, sys
+        from replicate import cli, spreadsheets
+        spreadsheets.as_text = lambda cell: os._exit(9) if cell == "3" else cell
+        cli.main(["grade", sys.argv[1], "--out", "marks.csv"])"""
+    source = export("b.zip", {"poe_3_4_springs.pdf": ""})
+    assert subprocess.run([sys.executable, "-c", code, source], env=os.environ).returncode == 9
+    assert Path("marks.csv").read_bytes() == before
+    assert grade("a.zip")["roe"]["springs.design"] == "3"
+
+
+def test_students_text_and_outputs_stay_inert_on_the_page(work):
+    png, script = io.BytesIO(), "<script>alert(1)</script>"
+    Image.new("RGB", (4, 4)).save(png, "PNG")
+    picture = base64.b64encode(png.getvalue()).decode()
+    shown = [{"image/png": picture}, {"text/html": script, "text/plain": script}]
+    shown += [{"image/svg+xml": script}, {"image/png": '" onerror="alert(2)'}]
+    notebook = work(script, outputs=[new_output("display_data", data) for data in shown])
+    grade(export("a.zip", {"<img src=x>_1_2_springs.ipynb": notebook}))
+    page = Path("marks-answers/springs.collapse.html").read_text()
+    assert f"base64,{picture}" in page and page.count("&lt;script&gt;") == 2
+    assert not any(text in page for text in ("<script", "<img src=x", 'onerror="'))
+    assert picture not in Path("marks-answers/springs.design.html").read_text()
