@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+import torch._dynamo  # optimisers import it, which fails once the pretence has begun
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
@@ -28,15 +29,20 @@ class DeviceGenerator(torch.Generator):
     device = property(lambda self: self.place)
 
 
+def storage_of(tensor):
+    with torch._C.DisableTorchFunction():
+        return torch.func.debug_unwrap(tensor).untyped_storage()  # vmap wraps it
+
+
 def is_there(tensor):
-    return getattr(tensor.untyped_storage(), "is_there", False)
+    return getattr(storage_of(tensor), "is_there", False)
 
 
 def placed(result, there):
     for tensor in tree_leaves(result):
         if isinstance(tensor, torch.Tensor):
             assert not (there and tensor.dtype == torch.float64), "the device has no float64"
-            tensor.untyped_storage().is_there = there
+            storage_of(tensor).is_there = there
     return result
 
 
@@ -53,7 +59,7 @@ class PretendGpu(TorchFunctionMode):
         options, name = dict(options or {}), function.__name__
         if name in ("__get__", "__set__"):
             return self.attribute(function, arguments)
-        if name in ("to", "cpu"):
+        if name in ("to", "cpu") and not arguments[0].is_meta:
             return self.moved(name, *arguments, **options)
         tensors = [t for t in tree_leaves((arguments, options)) if isinstance(t, torch.Tensor)]
         there = any(map(is_there, tensors))

@@ -15,7 +15,9 @@ from replicate.training.optimisers import adam
 
 def value_and_gradient(model, inputs):
     outputs = model(inputs)
-    (gradient,) = torch.autograd.grad(outputs.square().mean(), next(model.parameters()))
+    target = torch.randn(outputs.shape, generator=torch.Generator().manual_seed(1))
+    error = (outputs.cpu() - target).square().mean()
+    (gradient,) = torch.autograd.grad(error, next(model.parameters()))
     return outputs.cpu(), gradient.cpu()
 
 

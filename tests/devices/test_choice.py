@@ -93,9 +93,8 @@ def test_a_fit_on_cuda_leaves_its_random_state_alone(name):
     assert torch.cuda.get_rng_state().equal(before)
 
 
-def test_convolutions_are_asked_for_true_float32_and_the_callers_choice_returns(monkeypatch):
-    for kind in (torch.backends.cudnn.conv, torch.backends.cudnn.rnn):
-        monkeypatch.setattr(kind, "fp32_precision", "tf32")
+def test_convolutions_are_asked_for_true_float32_and_the_callers_choice_returns():
+    assert torch.backends.cudnn.allow_tf32  # PyTorch's default
     seen, layer = set(), nn.Linear(4, 4)
     layer.register_forward_hook(lambda *_: seen.add(torch.backends.cudnn.conv.fp32_precision))
     train(lambda: layer, lambda model, _: model(torch.ones(4)).sum(), Schedule(2, 0.1))
@@ -109,7 +108,7 @@ def test_convolutions_are_asked_for_true_float32_and_the_callers_choice_returns(
 
 
 def test_these_tests_need_neither_otter_nor_jupyter():
-    absent = ["otter", "IPython", "nbformat", "papermill", "sphinx", "plotly", "pooch", "av"]
+    absent = ["otter", "IPython", "nbformat", "papermill", "myst_nb", "plotly", "pooch", "av"]
     arguments = [str(Path(__file__).parent), "--collect-only", "-p", "no:nbval"]
     code = f"import sys, pytest; sys.modules |= dict.fromkeys({absent}); "
     code += f"sys.exit(pytest.main({arguments}))"

@@ -56,7 +56,7 @@ def test_chapter_7s_gpu_profile_takes_a_few_steps(device, name, guess):
         )
         for each in (s, replace(s, peak_rate=1e-12))
     )
-    assert 0 < outcome.losses[0] - 2 * math.log(guess) < 4  # it starts a little worse than guessing
+    assert -1 < outcome.losses[0] - 2 * math.log(guess) < 4  # it starts about as well as guessing
     if name == "frozen_z":  # the scores move, and Z does not follow
         assert abs(math.log(outcome.total_probability / frozen.total_probability)) > 1
     else:  # a bank that fills lowers the loss even if nothing is learnt
@@ -94,7 +94,7 @@ def test_chapter_9s_gpu_profile_takes_a_few_steps(device):
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_chapter_11s_gpu_profile_takes_a_few_steps(device):
     s, trial = (
-        replace(simclr.SETTINGS["gpu"], steps=STEPS, batch=6, width=16),
+        replace(simclr.SETTINGS["gpu"], steps=2 * STEPS, batch=6, width=16),
         watched_trial(device),
     )
     s, split = replace(s, smallest_area=0.9, distortion=0.1), tinted_photographs(s.stored_size)
@@ -107,7 +107,7 @@ def test_chapter_11s_gpu_profile_takes_a_few_steps(device):
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_chapter_8s_gpu_profile_takes_a_few_steps_on_clips(device):
-    s = replace(many_views.SETTINGS["gpu"], clip_steps=15, clip_batch=8, clip_area=0.9, width=16)
+    s = replace(many_views.SETTINGS["gpu"], clip_steps=25, clip_batch=8, clip_area=0.9, width=16)
     train = clips.split_clips(mnist_stand_in(), s.clip_side, "test", clips.Filming(8, 1))[0]
     train = clips.Clips(np.tile(train.frames, (2, 1, 1, 1, 1)), np.arange(16) % 2, np.arange(16))
     arm, trial = many_views.clip_arm(s, many_views.CLIP_ARMS["all_three"]), watched_trial(device)

@@ -33,6 +33,8 @@ SMALLER = {
 # These measure the CPU's costs, fit a few constants, or prepare what scikit-learn reads.
 ON_THE_HOST = {"costs", "total_probability", "probe_pixels", "spring_forces", "rooms", "clips"}
 ON_THE_HOST |= {"autograd_forces", "where in try_colours"}
+ON_THE_HOST |= {"where in train_and_probe", "where in bound_reached"}  # a new bank's noise
+ON_THE_HOST |= {"cdist in measure", "cdist in measure_once"}  # float64, which only CUDA has
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device")
 
 
