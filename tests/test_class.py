@@ -195,7 +195,8 @@ def test_moodles_worksheet_is_filled_in_and_namesakes_stay_apart(work):
 
 
 def test_a_gradescope_group_and_a_plain_folder_meet_a_plain_roster(work):
-    names = "submission_1:\n  :submitters:\n  - :name: A\n    :sid: '01'\n  - :name: B\n    :sid: '02'\n"
+    names = "submission_1:\n  :submitters:\n"
+    names += "  - :name: A\n    :sid: '01'\n  - :name: B\n    :sid: '02'\n"
     files = {"x/submission_1/springs.ipynb": work(), "x/submission_metadata.yml": names}
     assert list(grade(export("a.zip", files))) == ["A", "B"]
     Path("class").mkdir()

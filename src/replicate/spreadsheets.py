@@ -18,7 +18,7 @@ def write_rows(
 
 def as_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if re.match(r"\s*[=+@]|\s*-(?!\d+$)|[\t\r]", cell) else cell
+    return f"'{cell}" if re.match(r"\s*[=+@]|\s*-(?!\d*$)|[\t\r]", cell) else cell
 
 
 def as_typed(cell: str) -> str:

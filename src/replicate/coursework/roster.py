@@ -1,7 +1,7 @@
 """The class list, and each student's total for each assignment."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class ClassList:
     def find(self, student: Student) -> int | None:
         """The one row with this id or, failing that, this name."""
         kind, _, value = student.id.casefold().partition(" ")
-        tests = [
+        tests: list[Callable[[Row], object]] = [
             lambda row: student.id and self.id(row) == student.id,
             lambda row: kind == "gradescope" and value in [row[c].casefold() for c in OTHER_IDS],
         ]

@@ -25,7 +25,7 @@ def converted(
     images: np.ndarray, convert: Callable[[Tensor], list[Tensor]], device: Device
 ) -> list[Tensor]:
     """Converting once is much faster than at every step, and float16 halves the memory."""
-    rgb, stored = torch.as_tensor(images), []
+    rgb, stored = torch.as_tensor(images), list[Tensor]()
     for start in range(0, len(rgb), 256):
         views = convert(rgb[start : start + 256].to(device))
         if not stored:
