@@ -16,7 +16,7 @@ def three_steps(kind, wrap, negatives, batch_statistics=False):
     torch.manual_seed(0)
     arm = arm_for(PhotographSettings(size=16, width=4), negatives=negatives)
     model, generator = arm.cmc(20, kind).double(), torch.Generator().manual_seed(0)
-    model.encoders.train(batch_statistics)
+    model.train(batch_statistics)
     for encoder in model.encoders:
         encoder.register_forward_pre_hook(lambda _, inputs: inputs[0].double())
     lab, wrapped, seen = torch.randn(20, 3, 24, 24), wrap(model), []

@@ -66,7 +66,7 @@ def test_one_process_writes_a_record_of_the_shared_training_and_can_resume(tmp_p
     assert "2 processes" in records[0].hardware
     assert records[0].measured == records[1].measured
     assert len(written[0]) == 1 and written[0] == written[1]
-    assert len(list(tmp_path.glob("stages/fit_arm-*"))) == 2  # predictive and supervised
+    assert len(list(tmp_path.glob("stages/fit_arm-*"))) == 4  # the short arms
 
 
 @pytest.mark.slow

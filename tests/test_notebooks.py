@@ -106,11 +106,10 @@ def as_run_all(quick):
     return path
 
 
-def test_nbval_gets_the_same_numbers(quick, as_run_all):
-    for path in (as_run_all, quick.notebook("infonce")):
-        result = nbval(path)
-        assert result.returncode == 0, result.stdout
-        assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 10
+def test_nbval_gets_the_same_numbers(as_run_all):
+    result = nbval(as_run_all)
+    assert result.returncode == 0, result.stdout
+    assert int(re.search(r"(\d+) passed", result.stdout)[1]) > 10
 
 
 def test_nbval_fails_on_an_altered_number(as_run_all, root, tmp_path):

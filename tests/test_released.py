@@ -63,7 +63,7 @@ def test_a_released_copy_builds_lists_its_claims_and_grades(released_copy, capsy
     assert main(["claims", "--json"]) == 0
     rows = {row["id"]: row for row in json.loads(capsys.readouterr().out)}
     assert rows["cmc.stl10.probe"]["verdict"] == "replicated"
-    assert "cannot be checked" in rows["cmc.stl10.probe"]["stale"]
+    assert rows["cmc.stl10.probe"]["stale"] == "its settings are not the profile's"
     assert rows["drlim.mnist.regions"]["verdict"] == "not run"
     assert "record lacks" in rows["drlim.mnist.regions"]["reason"]
     assert main(["book"]) == 0

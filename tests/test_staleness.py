@@ -180,7 +180,7 @@ def test_refresh_mends_listings_and_tables_and_leaves_a_stale_chapter_alone(book
     for path in paths:
         text = (
             path.read_text()
-            .replace('python\\n",\n', 'python\\n", "def old_",\n')
+            .replace('````python\\n",\n', '````python\\n", "def old_",\n')
             .replace("**replicated**", "**?**")
         )
         assert "def old_" in text and "**?**" in text

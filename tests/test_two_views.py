@@ -14,6 +14,7 @@ from replicate.runs.photographs import arm_for, draw
 from replicate.training.loop import Trial
 
 CPU = torch.device("cpu")
+RATES = [name for name in vars(stl10.Settings()) if name.endswith("_rate")]
 OBJECTIVES = ["contrastive", "predictive", "supervised"]
 
 
@@ -52,9 +53,7 @@ def test_the_gpu_profile_takes_a_few_steps_on_a_cpu(objective):
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_arm_starts_from_the_untrained_encoders(photographs, objective):
-    settings = replace(
-        stl10.SETTINGS["quick"], steps=1, peak_rate=1e-12, **dict.fromkeys(stl10.RATES, 1e-12)
-    )
+    settings = replace(stl10.SETTINGS["quick"], steps=1, **dict.fromkeys(RATES, 1e-12))
     trained = fit(photographs.images, photographs.labels, objective, settings).network
     untrained = arm_for(settings).untrained(photographs.images, 0)
     torch.testing.assert_close(
@@ -94,7 +93,7 @@ def test_the_data_set_the_encoder_and_the_optimiser_are_settings(monkeypatch):
     steps, real_step = [], torch.optim.SGD.step
     monkeypatch.setattr(torch.optim.SGD, "step", lambda self: steps.append(1) or real_step(self))
     own = {"dataset": f"{__name__}:shapes", "encoder": f"{__name__}:two_layers"}
-    own |= {"optimiser": "sgd", "steps": 40} | dict.fromkeys(["peak_rate", *stl10.RATES], 0.05)
+    own |= {"optimiser": "sgd", "steps": 40} | dict.fromkeys(RATES, 0.05)
     run = open_run("stl10", device="cpu", changes=own)
     fits = stl10.trainings(run)
     assert len(steps) == 5 * 40

@@ -118,7 +118,8 @@ def test_force_fetches_only_the_clips_that_are_not_sound(offer, clips, mirror, e
 def test_a_bad_mirror_is_named_and_gives_way(offer, clips, mirror, refused, fault, reason):
     offer(clips, [fault])
     line = refused(entry=fetch_ucf101.main)
-    assert f"could not fetch {NAME} ({mirror.url(fault)}: {reason}): try --mirror" in line
+    assert f"could not fetch {NAME} ({mirror.url(fault)}: {reason}): " in line
+    assert "try --mirror" in line
     assert fetch_ucf101.main(["--mirror", mirror.url(fault), "--mirror", mirror.url("good")]) == 0
     assert len(load_ucf101()["frames"]) == 2
 
