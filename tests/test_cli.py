@@ -1,5 +1,6 @@
 import json
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,7 +9,8 @@ from replicate.claims import CLAIMS
 from replicate.cli import experiment_main, main
 from replicate.experiments import norb
 from replicate.records import read_record
-from replicate.runs.chapters import CHAPTERS
+from replicate.runs.chapters import CHAPTERS, experiment
+from replicate.runs.limits import RANGES, check_limits
 from replicate.runs.shortage import shortage_advice
 
 
@@ -21,8 +23,15 @@ from replicate.runs.shortage import shortage_advice
         (["norb", "-p", "stepz=3"], "parameter 'stepz'", "steps"),
         (["norb", "-p", "steps=0"], "steps cannot be '0'", "greater than 0"),
         (["norb", "-p", "margin=nan"], "margin cannot be 'nan'", "should be"),
-        (["norb", "-p", "optimiser=lion"], "optimiser 'lion'", "adam, sgd"),
+        (["norb", "-p", "optimiser=lion"], "optimiser 'lion'", "adam, muon, sgd"),
         (["norb", "-p", "dataset=nowhere:load"], "No module named 'nowhere'", "module:function"),
+        (["simclr", "-p", "distortion=5"], "distortion cannot be 5", "from 0 to 1.25"),
+        (["many_views", "-p", "room_crop=1000"], "room_crop=1000", "must fit"),
+        (["stl10", "-p", "batch=100000"], "batch cannot be 100000", "from 2 to"),
+        (["stl10", "-p", "size=20"], "size=20", "multiple of 16"),
+        (["which_views", "-p", "distances=1,2,3,4,99"], "distances=", "two thirds"),
+        (["infonce", "-p", "batch=200"], "memorised_pairs=256, batch=200", "two batches"),
+        (["mnist", "-p", "lle_neighbours=5000"], "lle_neighbours cannot be", "from 1 to 399"),
         (["norb", "-p", "steps"], "no value", "NAME=VALUE"),
         (["norb", "--profil=cpu", "--fast"], "--fast", "--help"),
         (["norb", "--profile", "cpu"], "norb-airplanes.zip is missing", "fetch_norb.py"),
@@ -34,6 +43,15 @@ def test_a_mistake_gets_its_cause_and_remedy(book, empty_data, refused, argument
         assert cause in line
         assert remedy in line
     assert not (book / "_build").exists()
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_every_profile_is_within_the_limits(chapter):
+    for settings in experiment(chapter).SETTINGS.values():
+        check_limits(settings, vars(settings), {})
+        with pytest.raises(ValueError, match="must"):
+            name = min(vars(settings).keys() & RANGES, default="stored_size")
+            check_limits(SimpleNamespace(**vars(settings) | {name: -1}), [name], {})
 
 
 def test_corrupt_data_get_one_line(book, empty_data, refused):

@@ -90,8 +90,6 @@ def critic_for(s: Settings, kind: str) -> Callable[[], Critic]:
 
 def memorise(s: Settings, trial: Trial) -> dict[str, dict[int, float]]:
     """Train on a fixed set of independent views, and follow log(k + 1) - L on it and off it."""
-    if s.memorised_pairs < 2 * s.batch:
-        raise ValueError(f"memorised_pairs must fill two batches of {s.batch}, for a bound's error")
     generator = Generator(trial.device).manual_seed(trial.seed)
     seen, fresh = (GaussianViews(0).sample(s.memorised_pairs, generator) for _ in range(2))
     recipe, batches = (

@@ -101,8 +101,6 @@ def colour_arm(s: Settings, name: str) -> Arm:
 
 
 def patch_arm(s: Settings, distance: int = 0) -> Arm:
-    if s.stored_size % (16 * TILES):
-        raise ValueError(f"stored_size must be a multiple of {16 * TILES}, got {s.stored_size}")
     views = DistantPatches(s.stored_size // TILES, distance)
     return replace(arm_for(replace(s, steps=s.patch_steps)), views=views)
 

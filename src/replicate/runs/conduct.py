@@ -12,6 +12,7 @@ from replicate.devices import choose_device
 from replicate.records import DataSource, Record
 from replicate.runs.cache import Cache, checkpoint_seconds
 from replicate.runs.chapters import check_profile, experiment, find_chapter, source_digest
+from replicate.runs.limits import check_limits
 from replicate.runs.provenance import commit, hardware, versions
 from replicate.runs.run import Run
 from replicate.runs.settings import as_json, changed, load_data
@@ -35,6 +36,7 @@ def open_run(
     checkpoint_seconds()
     settings = changed(experiment(chapter).SETTINGS[profile], changes)
     data = load_data(settings, profile)
+    check_limits(settings, changes, data)
 
     @cache
     def behaviours() -> dict[str, str]:

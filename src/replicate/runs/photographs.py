@@ -96,9 +96,6 @@ def draw(run: Run[Any]) -> Split:
 
 def arm_for(s: PhotographSettings, negatives: int | None = 0, **choices: Any) -> Arm:
     """CMC on L and ab. The ``choices`` are further fields of its recipe."""
-    if s.size % 16 or s.stored_size < 16:
-        sizes = f"{s.size} and {s.stored_size}"
-        raise ValueError(f"size must be a multiple of 16, and stored_size 16 or more, got {sizes}")
     shared = s.shared_negatives and (negatives or 0) > s.batch
     schedule = s.schedule(s.steps, s.peak_rate, s.weight_decay)
     recipe = Recipe(schedule, s.batch, s.temperature, negatives=negatives, shared_negatives=shared)
