@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from replicate.datasets import load_mnist, load_norb, mnist_stand_in, norb_stand_in
+from replicate.datasets.storage import load_stand_in
 
 HEADER = "file_name,instance,azimuth,elevation,lighting\n"
 TABLE = HEADER + "a.png,0,340,30,0\nb.png,0,0,35,1\n"
@@ -85,3 +86,17 @@ def test_real_norb_at_340_degrees_looks_like_its_neighbour_at_0(real_file):
     views = load_norb()["images"][:972].reshape(18, -1).astype(float)
     distance = np.linalg.norm(views - views[0], axis=1)
     assert set(distance.argsort()[1:3]) == {1, 17}
+
+
+def test_a_decoded_cache_with_its_middle_zeroed_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("REPLICATE_CACHE", str(tmp_path))
+
+    def ones():
+        return {"images": np.ones(10_000)}
+
+    load_stand_in("ones", ones)
+    (path,) = tmp_path.glob("decoded/*")
+    content = path.read_bytes()
+    path.write_bytes(content[:40_000] + bytes(512) + content[40_512:])
+    with pytest.raises(ValueError, match="is damaged: delete it"):
+        load_stand_in("ones", ones)

@@ -1,14 +1,22 @@
 """Where the book, the data and the cache are, and how a file is replaced in one piece."""
 
+import errno
 import hashlib
 import os
+import platform
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import psutil
 from platformdirs import user_cache_path
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+PARTIAL = f".partial-{zlib.crc32(platform.node().encode()):x}-"  # and then the writer's process id
 
 
 def data_folder() -> Path:
@@ -37,11 +45,26 @@ def _folder(variable: str, default: str) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of ``path`` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        draft = Path(scratch) / path.name
-        yield draft
-        draft.replace(path)
+    with naming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for left in path.parent.glob(f"{PARTIAL}[0-9]*-*"):
+            if not psutil.pid_exists(int(left.name.split("-")[2])):  # it was killed
+                shutil.rmtree(left, ignore_errors=True)
+        with TemporaryDirectory(prefix=f"{PARTIAL}{os.getpid()}-", dir=path.parent) as scratch:
+            draft = Path(scratch) / path.name
+            yield draft
+            draft.replace(path)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A full disk's error names no file, and a draft's names one that the user never chose."""
+    try:
+        yield
+    except OSError as error:
+        if PARTIAL in str(error.filename) or (error.errno in NO_ROOM and error.filename is None):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
 
 
 def digest_of_sources(paths: Iterable[Path]) -> str:

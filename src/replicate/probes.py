@@ -1,5 +1,7 @@
 """Judging frozen features by what a linear classifier can read from them."""
 
+import math
+
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
@@ -13,14 +15,14 @@ INVERSE_PENALTIES = (1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
 
 
 def fit_probe(features: np.ndarray, labels: np.ndarray) -> Pipeline:
-    search = GridSearchCV(
-        LogisticRegression(max_iter=1000, tol=1e-3),
-        {"C": INVERSE_PENALTIES},
-        cv=StratifiedShuffleSplit(1, test_size=0.2, random_state=0),
-        error_score="raise",
-    )
+    counts = np.unique(labels, return_counts=True)[1]
+    probe = LogisticRegression(C=INVERSE_PENALTIES[-1], max_iter=1000, tol=1e-3)
+    if counts.min() > 1:  # so each class can spare one
+        held = max(len(counts), math.ceil(0.2 * len(labels)))
+        split = StratifiedShuffleSplit(1, test_size=held, random_state=0)
+        probe = GridSearchCV(probe, {"C": INVERSE_PENALTIES}, cv=split, error_score="raise")
     with threadpool_limits(1, "blas"):  # NumPy's and SciPy's threads would wait on each other
-        return make_pipeline(StandardScaler(), search).fit(features, labels)
+        return make_pipeline(StandardScaler(), probe).fit(features, labels)
 
 
 def linear_probe(
@@ -29,6 +31,7 @@ def linear_probe(
     """Test accuracy of a logistic regression on standardised features.
 
     Each call chooses its own L2 penalty on a fifth of the training rows, and then fits on all
-    of them. So no set of features gains from a penalty that happens to suit it.
+    of them. So no set of features gains from a penalty that happens to suit it. If a class has
+    only one example, the weakest penalty is used.
     """
     return float(fit_probe(train, train_labels).score(test, test_labels))

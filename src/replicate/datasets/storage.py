@@ -109,9 +109,16 @@ def _decode_once(name: str, key: list[str], decode: Callable[[], Arrays]) -> tup
     path = cache_folder() / "decoded" / f"{name}-{joblib.hash([decoders, *key])}.joblib"
     if not path.exists():
         arrays = decode()
-        digest = hashlib.sha256()
-        for column in sorted(arrays):
-            digest.update(np.ascontiguousarray(arrays[column]).data)
         with replacing(path) as draft:
-            joblib.dump((digest.hexdigest(), arrays), draft)
-    return read_cached(path, mmap_mode="c")
+            joblib.dump((_checksum(arrays), arrays), draft)
+    checksum, arrays = read_cached(path, mmap_mode="c")
+    if checksum != _checksum(arrays):
+        raise ValueError(f"the cache file {path} is damaged: delete it")
+    return checksum, arrays
+
+
+def _checksum(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for column in sorted(arrays):
+        digest.update(np.ascontiguousarray(arrays[column]).data)
+    return digest.hexdigest()
