@@ -61,6 +61,18 @@ def assignments():
     return {a.name: a for a in ready_to_hand_out(read_assignments(ROOT / "assignments"))}
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("needs chromium on the PATH")
+    flags = ["--disable-background-networking", "--enable-unsafe-swiftshader"]  # WebGL with no GPU
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
 @pytest.fixture
 def real_file():
     """Find a file among the real data, or skip the test."""
@@ -105,6 +117,7 @@ def refused(capsys):
     """Run a command that must fail with one line, and return that line."""
 
     def run(*arguments, entry=main):
+        capsys.readouterr()
         assert entry(list(arguments)) == 2
         (line,) = capsys.readouterr().err.splitlines()
         assert line.startswith("error: ")

@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urldefrag
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from replicate.claims import CLAIMS
 from replicate.cli import main
@@ -23,21 +22,11 @@ pytestmark = pytest.mark.slow
 SOURCE = Path(__file__).parents[1]
 PAGES = re.findall(r"(?:root|file): (\S+)", (SOURCE / "_toc.yml").read_text())
 PHONE = {"width": 390, "height": 800}
-FLAGS = ["--disable-background-networking", "--enable-unsafe-swiftshader"]  # WebGL with no GPU
 
 
 class QuietHandler(SimpleHTTPRequestHandler):
     def log_message(self, *arguments):
         pass
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture(scope="module")

@@ -76,6 +76,16 @@ def test_a_damaged_file_is_refused(path, damage):
         load_model(path)
 
 
+@pytest.mark.parametrize("released", [False, True])
+def test_a_file_with_its_middle_zeroed_is_refused(root, path, released):
+    source = root / "tests/fixtures/model-format-1/drlim-rows.safetensors" if released else path
+    content = bytearray(source.read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 512] = bytes(512)
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match="damaged: its weights"):
+        load_model(path)
+
+
 def test_an_unfitted_model_replaces_nothing(path):
     before = path.read_bytes()
     with pytest.raises(ValueError, match="not fitted"):
@@ -106,4 +116,4 @@ def test_a_model_of_pictures_gives_the_features_of_its_format_even_if_saved_agai
         np.testing.assert_allclose(features[:, :: case["every"]], case["points"], 1e-4, 1e-4)
         save_model(model, path)
         with safe_open(path, "pt") as file:
-            assert json.loads(file.metadata()["replicate"])["format"] == version
+            assert json.loads(file.metadata()["replicate"])["format"] == 2

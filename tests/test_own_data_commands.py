@@ -1,4 +1,7 @@
+import errno
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +10,10 @@ import pytest
 from PIL import Image
 
 from replicate import DrLIM, load_model, save_model
-from replicate.cli import main
+from replicate.cli import main, outputs
 from replicate.estimators.readers.inputs import aligned, read_input
 from replicate.estimators.readers.priors import listed_graph, prior_graph
+from replicate.folders import replacing
 from replicate.spreadsheets import as_text
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 8, 10, 3), dtype=np.uint8)
@@ -138,6 +142,13 @@ def test_each_prior_joins_what_it_says():
         ("embed model array.npy array.npy --out points.csv", "fitted on 1 input"),
         ("embed model array.npy --out model", "would replace"),
         ("embed model array.npy --out points.csv --plot map.doc", "--plot needs"),
+        ("embed model array.npy --out points.xlsx", "choose .csv, .tsv or .npy"),
+        ("embed model array.npy --out points.csv --plot pictures/a/frame5.png", "no earlier map"),
+        ("embed model array.npy --out pictures/a/frame5.csv --plot", "no earlier map"),
+        ("embed model array.npy --out points.csv --shared", "need a CMC model"),
+        ("embed model array.npy --out points.csv --plot --colour kind", "a column 'kind'"),
+        ("fit drlim array.npy --pretrained nowhere --out model", "needs a folder or zip"),
+        ("fit drlim pictures --size 100000 --out model", "--size must be from 1 to"),
         ("embed table.csv array.npy --out points.csv", "not a replicate model"),
     ],
 )
@@ -153,6 +164,90 @@ def test_a_failure_is_one_line_and_changes_no_file(refused, arguments, message):
     before = contents()
     assert message in refused(*arguments.split())
     assert contents() == before
+
+
+def test_one_view_alone_gives_its_features_and_its_place_in_the_shared_space(refused):
+    options = ["--ignore", "kind", "--no-flips", "--size", "16"]
+    assert main(["fit", "cmc", "table.csv", "pictures", *options, *FIT]) == 0
+    model = load_model("model")
+    assert (model.crops, model.flips, model.layout_.side) == (True, False, 16)
+    both = embedded("table.csv", "pictures").to_numpy()
+    np.testing.assert_array_equal(embedded("table.csv", "--view", "1"), both[:, :128])
+    shared = embedded("pictures", "--view", "2", "--shared")
+    np.testing.assert_allclose(shared, model.project(RGB, 1), atol=1e-6)
+    assert "give --view" in refused("embed", "model", "pictures", "--out", "p.csv")
+    assert "from 1 to 2" in refused("embed", "model", "pictures", "--out", "p.csv", "--view", "0")
+
+
+def test_fit_says_how_it_did_and_warns_in_one_line(capsys):
+    assert main(["fit", "drlim", "array.npy", *FIT]) == 0
+    out, err = capsys.readouterr()
+    assert str(load_model("model").report_) in out
+    assert err and all(line.startswith("warning: ") for line in err.splitlines())
+
+
+def test_one_value_above_white_does_not_change_the_units():
+    brighter = np.where(RGB == 255, 1.01, RGB / 255)
+    save_model(model := DrLIM(max_steps=0).fit(brighter), "model")
+    np.testing.assert_allclose(embedded("pictures"), model.transform(RGB / 255), atol=1e-5)
+
+
+def test_the_points_have_the_format_that_their_name_says():
+    save_model(DrLIM(max_steps=0).fit(RGB), "model")
+    for name in ("p.npy", "p.tsv"):
+        assert main(["embed", "model", "pictures", "--out", name]) == 0
+    np.testing.assert_allclose(np.load("p.npy"), pd.read_table("p.tsv", index_col="id"), 1e-6)
+
+
+@pytest.mark.parametrize("ending", ["png", "jpg", "pdf", "svg", "html"])
+def test_a_map_replaces_an_earlier_map(ending):
+    save_model(DrLIM(max_steps=0).fit(np.load("array.npy")), "model")
+    np.save("fewer.npy", np.load("array.npy")[:5])
+    embedded("array.npy", "--plot", path := f"map.{ending}")
+    before = Path(path).read_bytes()
+    embedded("fewer.npy", "--plot", path)
+    assert Path(path).read_bytes() != before
+
+
+@pytest.mark.parametrize("full", ["points.csv", "map.html"])
+def test_a_full_disk_names_the_file(refused, monkeypatch, full):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    save_model(DrLIM(max_steps=0).fit(RGB), "model")
+    monkeypatch.setattr(outputs, "write_rows" if "csv" in full else "write_map_page", no_room)
+    line = refused("embed", "model", "pictures", "--out", "points.csv", "--plot", "map.html")
+    assert line.endswith(f"No space left on device: '{full}'")
+
+
+def test_the_next_write_clears_a_killed_ones_draft_and_no_living_ones():
+    code = "import os, pathlib, replicate.folders as f\n"
+    code += "with f.replacing(pathlib.Path('a')): os._exit(9)"
+    with replacing(Path("b")) as living:
+        subprocess.run([sys.executable, "-c", code], check=False)
+        assert len(list(Path().glob(".partial-*"))) == 2
+        save_model(DrLIM(max_steps=0).fit(RGB), "model")
+        living.touch()
+    assert not list(Path().glob(".partial-*"))
+
+
+@pytest.mark.slow
+def test_the_page_shows_what_is_under_the_pointer_and_ids_stay_text(browser):
+    names = [f"</script><img src=x onerror=alert({n})>" for n in range(12)]
+    table = pd.read_csv("table.csv").assign(id=names, kind=["<b>p", "q"] * 6)
+    table.to_csv("table.csv", index=False)
+    np.save("rgb.npy", RGB)
+    assert main(["fit", "cmc", "table.csv", "rgb.npy", "--ignore", "kind", *FIT]) == 0
+    embedded("table.csv", "rgb.npy", "--plot", "map.html", "--colour", "kind")
+    page, events = browser.new_page(), []
+    for kind in ("dialog", "pageerror", "requestfailed"):
+        page.on(kind, lambda event: events.append(event))
+    page.goto(Path("map.html").resolve().as_uri())
+    x, y = page.evaluate("onScreen(4)")
+    page.locator("canvas").hover(position={"x": x, "y": y})
+    assert page.locator("#card").inner_text() == f"{names[4]}\n<b>p"
+    assert page.evaluate("document.querySelector('#card img').naturalWidth") == 10
+    assert "<b>p" in page.locator("header").inner_text() and not events
 
 
 def test_only_what_a_spreadsheet_would_run_is_marked():

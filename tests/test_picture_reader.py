@@ -6,6 +6,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from replicate.estimators.readers import pictures, samples
@@ -120,4 +121,58 @@ def test_limits_come_before_any_decoding(tmp_path, monkeypatch):
         read_pictures(tmp_path / "a.zip")
     monkeypatch.setattr(pictures, "MOST_UNPACKED", 30)
     with pytest.raises(ValueError, match="unpacks to 36 bytes"):
+        read_pictures(tmp_path / "a.zip")
+
+
+def test_photographs_set_the_size_and_not_icons_or_a_banner(tmp_path):
+    sizes = [(600, 20), *((120 + n, 90 + n) for n in range(9)), (8, 8), (8, 8)]
+    for number, size in enumerate(sizes):
+        Image.new("RGB", size, "red").save(tmp_path / f"{number}.png")
+    assert read_pictures(tmp_path).values.shape[1:3] == (36, 48)
+    assert read_pictures(tmp_path, longest=24).values.shape[1:3] == (18, 24)
+
+
+@pytest.mark.parametrize(
+    "names", [["t0", "t0.25", "t0.5", "t1", "t10"], ["v1.1", "v1.2", "v1.9", "v1.10", "v2.1"]]
+)
+def test_numbers_in_names_set_the_order(tmp_path, names):
+    (tmp_path / "@eaDir").mkdir()
+    for name in [*names, "@eaDir/t0"]:
+        Image.new("L", (2, 2)).save(tmp_path / f"{name}.png")
+    assert read_pictures(tmp_path).names == [f"{name}.png" for name in names]
+
+
+DEEP = COLOUR[:8, :6].astype(np.uint16) * 257
+PLANES = {"photometric": "rgb", "planarconfig": "separate"}
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize(
+    ("pixels", "options", "expected"),
+    [
+        (DEEP, {"photometric": "rgb"}, COLOUR[:8, :6]),
+        (COLOUR[:8, :6].transpose(2, 0, 1), PLANES, COLOUR[:8, :6]),
+        (DEEP[..., 0], {"photometric": "miniswhite"}, 255 - COLOUR[:8, :6, 0]),
+        (GREY[:8, :6], {"photometric": "miniswhite"}, 255 - GREY[:8, :6]),
+        (DEEP.transpose(2, 0, 1), PLANES, "planes of 16-bit colour"),
+        (DEEP // 16, {"photometric": "rgb"}, "upper bits"),
+        (DEEP[..., 0].astype(np.int16), {}, "signed"),
+        (GREY.astype(np.int8), {}, "signed"),
+    ],
+)
+def test_a_tiff_has_the_right_values_or_is_refused(
+    tmp_path, pixels, options, expected, compression
+):
+    tifffile.imwrite(tmp_path / "a.tif", pixels, compression=compression, **options)
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected):
+            read_pictures(tmp_path)
+    else:
+        np.testing.assert_allclose(read_pictures(tmp_path).values[0], expected, atol=0.2)
+
+
+def test_a_zipped_table_is_named(tmp_path):
+    with ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("table.csv", "x\n1\n")
+    with pytest.raises(ValueError, match=r"take table\.csv out"):
         read_pictures(tmp_path / "a.zip")

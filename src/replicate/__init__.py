@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from replicate.estimators import CMC, DrLIM, load_model, save_model
+    from replicate.estimators import CMC, DrLIM, load_model, pretrained_features, save_model
 
-__all__ = ["CMC", "DrLIM", "load_model", "save_model"]
+__all__ = ["CMC", "DrLIM", "load_model", "pretrained_features", "save_model"]
 
 
 def __getattr__(name: str) -> Any:

@@ -61,7 +61,9 @@ def finish(run: Run, record_path: str | None) -> Record:
     return record
 
 
-def evidence(run: Run, record_path: str | None) -> tuple[Record, dict[str, Any]]:
+def evidence(
+    run: Run, record_path: str | None, notice: bool = True
+) -> tuple[Record, dict[str, Any]]:
     """A record, and its first seed's networks. They are the published ones, unless a new record
     is asked for, as ``replicate run`` does. Then every seed is trained.
     """
@@ -78,10 +80,11 @@ def evidence(run: Run, record_path: str | None) -> tuple[Record, dict[str, Any]]
             )()
             network.load_state_dict(load_file(path))
     seeds = f"{len(record.seeds)} seeds" if len(record.seeds) > 1 else "one seed"
-    say(
-        "> **Your edits above do not reach this part,** and you can stop here. It shows the "
-        f"library's run on the `{record.profile}` profile, with {seeds}."
-    )
+    if notice:
+        say(
+            "> **Your edits above do not reach this part,** and you can stop here. It shows the "
+            f"library's run on the `{record.profile}` profile, with {seeds}."
+        )
     return record, networks
 
 

@@ -27,7 +27,7 @@ SMALLER = {
     "negatives": {"width": 2, "costed_banks": (100,)},
     "many_views": {"width": 2, "training_clips": 130, "test_clips": 20},
     "which_views": {"width": 2},
-    "your_data": {"patch_step": 64, "unseen_frames": 20},
+    "your_data": {"patch_step": 64, "unseen_frames": 20, "scenes": 4},
     "simclr": {"width": 2},
 }
 # These measure the CPU's costs, fit a few constants, or prepare what scikit-learn reads.

@@ -54,7 +54,7 @@ def _book_commands(add: Any) -> None:
     run.add_argument("chapters", metavar="CHAPTER", nargs="*", help=", ".join(CHAPTERS))
     _run_options(run)
     run.add_argument("--publish", action="store_true", help="replace the published chapters")
-    keep = "train no seeds, and show the published evidence (all but chapter 10)"
+    keep = "train no seeds, and show the published evidence"
     run.add_argument("--keep-record", action="store_true", help=keep)
 
     book = add("book", "build the HTML, without training")
@@ -109,7 +109,13 @@ def _own_data_commands(add: Any) -> None:
     views = f"colour pictures, or for each view {DATA}"
     cmc.add_argument("data", metavar="DATA", type=Path, nargs="+", help=views)
     cmc.add_argument("--negatives", metavar="N", type=int, help="draw N from a memory bank")
+    cmc.add_argument("--no-crops", dest="crops", action="store_false", help="if position matters")
+    cmc.add_argument("--no-flips", dest="flips", action="store_false", help="if handedness matters")
     for method in (drlim, cmc):
+        size = "the side that pictures are read at (default: 32, or 224 with --pretrained)"
+        method.add_argument("--size", metavar="PIXELS", type=int, help=size)
+        network = "read pictures through this model of the Hugging Face hub, or folder"
+        method.add_argument("--pretrained", metavar="NETWORK", help=network)
         method.add_argument("--out", metavar="MODEL", type=Path, required=True)
         method.add_argument("--max-steps", metavar="N", type=int, help="default: from the data")
         method.add_argument("--seed", metavar="N", type=int, default=0, help="default: 0")
@@ -120,11 +126,17 @@ def _own_data_commands(add: Any) -> None:
     embed = add("embed", "apply a fitted model, and write the coordinates")
     embed.add_argument("model", metavar="MODEL", type=Path)
     embed.add_argument("data", metavar="DATA", type=Path, nargs="+", help="as for fit")
-    embed.add_argument("--out", metavar="CSV", type=Path, required=True)
-    drawing = "draw the map too; by default beside the CSV, as .png"
+    embed.add_argument("--out", metavar="CSV", type=Path, required=True, help="or .tsv, or .npy")
+    drawing = "draw the map too: by default beside the CSV, as .png; .html shows every sample"
     embed.add_argument("--plot", metavar="PICTURE", type=Path, nargs="?", const=True, help=drawing)
+    embed.add_argument("--colour", metavar="COLUMN", help="of the map (default: the subfolder)")
+    embed.add_argument("--view", metavar="N", type=int, help="CMC: DATA is view N alone, from 1")
+    embed.add_argument("--shared", action="store_true", help="CMC: points in the shared space")
+    embed.add_argument("--pretrained", metavar="NETWORK", help="if that of fit has moved")
     for parser in (drlim, cmc, embed):
         parser.add_argument("--id", metavar="COLUMN", help="a table's column of ids")
+        header = "a table's first row names its columns, even with numbers"
+        parser.add_argument("--header", action="store_true", help=header)
         _device_option(parser)
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from replicate.coursework.masters import Assignment
-from replicate.estimators.readers.tables import read_cells
+from replicate.estimators.readers.cells import read_cells
 from replicate.folders import replacing
 from replicate.spreadsheets import as_typed, write_rows
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from replicate.coursework.gradebook import Row, new_row, number, seen
 from replicate.coursework.masters import Assignment
 from replicate.coursework.students import Student, spellings
-from replicate.estimators.readers.tables import read_cells
+from replicate.estimators.readers.cells import read_cells
 
 NAMES = ("student", "full name", "name")
 OTHER_IDS = ("sid", "sis user id", "id number", "email", "email address", "sis login id")

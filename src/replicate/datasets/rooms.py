@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from skimage.util import view_as_blocks
 from torch import Tensor
 
 from replicate.datasets.nyu import FOCAL_LENGTH, resized_scene
@@ -12,6 +13,7 @@ from replicate.views import lab_views
 from replicate.views.geometry import surface_normals
 
 VIEWS = {"L": slice(0, 1), "ab": slice(1, 3), "depth": slice(3, 4), "normals": slice(4, 7)}
+TILE = 40  # pixels
 
 
 class Rooms(NamedTuple):
@@ -42,6 +44,18 @@ def split_rooms(nyu: Dataset, height: int, held_out: HeldOut) -> tuple[Rooms, Ro
         return Rooms(views, labels)
 
     return rooms(train), rooms(test)
+
+
+def paired_tiles(nyu: Dataset, test: bool, scenes: int | None = None) -> list[np.ndarray]:
+    """Each scene's twelve squares: as photographs, and as log depth less the square's mean."""
+    photographs, reliefs = [], []
+    for row in np.flatnonzero(nyu["test"] == test)[:scenes]:
+        scene = (nyu["images"][row], nyu["depth"][row], nyu["labels"][row])
+        image, depth, _ = resized_scene(*scene, (4 * TILE, 3 * TILE))
+        photographs += list(view_as_blocks(image, (TILE, TILE, 3)).reshape(12, TILE, TILE, 3))
+        squares = view_as_blocks(np.log(depth.clip(100)), (TILE, TILE)).reshape(12, TILE, TILE)
+        reliefs += [square - square.mean() for square in squares]
+    return [np.array(photographs), np.array(reliefs)]
 
 
 def four_views(image: Tensor, millimetres: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Contrastive Multiview Coding for your own data."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
@@ -18,13 +19,25 @@ from replicate.estimators.fitting import (
     check_positive,
     check_whole,
     fit_network,
+    fitting_anew,
     output_width,
     seed_from,
 )
+from replicate.estimators.matching import (
+    Pairs,
+    at_ceiling,
+    best_temperatures,
+    matches,
+    mean_bound,
+    paired,
+)
 from replicate.estimators.networks import feature_networks, heads
-from replicate.estimators.view_layout import ViewLayout, as_arrays, fit_layout
-from replicate.information import best_temperature, cosine_bound
-from replicate.losses.infonce import view_pairs
+from replicate.estimators.report import Report
+from replicate.estimators.view_arrays import as_arrays, one_view
+from replicate.estimators.view_layout import ViewLayout, fit_layout
+from replicate.estimators.view_report import CCA_SAMPLES, view_report
+from replicate.information import Bound
+from replicate.losses.infonce import unit_length, view_pairs
 from replicate.methods.cmc import Branches, Contrastive, Recipe, fit_views
 from replicate.training import Schedule
 from replicate.training.batches import random_batches
@@ -35,15 +48,15 @@ from replicate.training.precision import true_float32
 BATCH = 128
 MOST_HELD_OUT = 1024
 CHECKS = 20  # looks at the held-out samples during training
-CANDIDATES = 1024  # the most that the bound chooses among
-TEMPERATURES = np.geomspace(0.01, 100, 41)
 
 
 class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Features of what several views of the same samples share (Tian et al. 2020).
 
     ``views`` is always one of: RGB images (n, H, W, 3), which are split into L and ab; a list of
-    aligned arrays, each of rows or of pictures; or one table, with ``view_widths``.
+    aligned arrays, each of rows or of pictures; or one table, with ``view_widths``. A list of
+    more than eight RGB images is taken as images. Views that could be mistaken for such a list
+    must come as a tuple.
 
     Args:
         n_negatives: How many to draw from a memory bank, for a whole batch to share.
@@ -54,6 +67,11 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             table. That form can be split by a grid search, which a list cannot.
         encoders: Your own module for each view, from float32 (n, features) or
             (n, channels, H, W) to (n, any width). Copies of them are trained, on scaled data.
+            What has no trainable weight stays as it is, with its batch statistics.
+        picture_size: The side of the square that pictures are trained at. None is 32, or their own
+            size for your own encoders.
+        crops: Whether to train on random crops, if all views are pictures. Not if position matters.
+        flips: Whether to mirror such pictures at random. Not if handedness matters.
         learning_rate: The peak of the schedule.
         max_steps: How many batches to train on. None chooses from the data, and 0 trains nothing.
         random_state: Fixes the initial weights and the batches.
@@ -63,11 +81,16 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         encoders_: The trained encoder of each view.
         feature_widths_: How many of ``transform``'s columns each view has.
         loss_curve_: The loss at every step.
+        report_: Whether it worked: print it, or read its ``figures`` and ``warnings``. It is None
+            if nothing was trained.
 
     Example:
-        >>> first = np.random.default_rng(0).normal(size=(100, 8))
-        >>> CMC(max_steps=20).fit([first, first[:, :3]]).feature_widths_
-        [128, 128]
+        >>> import numpy as np
+        >>> from replicate import CMC
+        >>> first = np.random.default_rng(0).normal(size=(500, 8))
+        >>> model = CMC(max_steps=100).fit([first, np.abs(first[:, :3])])
+        >>> model.feature_widths_, model.project(first, view=0).shape
+        ([128, 128], (500, 64))
     """
 
     def __init__(
@@ -78,6 +101,9 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         temperature: float = 0.2,
         view_widths: Sequence[int] | None = None,
         encoders: Sequence[nn.Module] | None = None,
+        picture_size: int | None = None,
+        crops: bool = True,
+        flips: bool = True,
         learning_rate: float = 3e-3,
         max_steps: int | None = None,
         random_state: Any = None,
@@ -88,6 +114,9 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.temperature = temperature
         self.view_widths = view_widths
         self.encoders = encoders
+        self.picture_size = picture_size
+        self.crops = crops
+        self.flips = flips
         self.learning_rate = learning_rate
         self.max_steps = max_steps
         self.random_state = random_state
@@ -101,25 +130,33 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Train an encoder for each view. ``y`` is ignored.
 
         A tenth of the samples, and at most 1,024, is held out. It sets the temperature of
-        ``score`` and, where no view is a picture, picks the step whose weights are kept.
+        ``score`` and, without pictures or without ``crops``, picks the step whose weights are
+        kept. It also gives ``report_``, and a warning if the fit seems to have failed.
 
         Raises:
             ValueError: If a setting or a view cannot be used, or the views differ in length.
         """
         self._check_settings()
+        with fitting_anew(self):
+            self._learn(as_arrays(self, views, reset=True, least=4))
+        return self
+
+    def _learn(self, arrays: list[np.ndarray]) -> None:
         device, seed = choose_device(self.device), seed_from(self.random_state)
-        arrays = as_arrays(self, views, reset=True, least=4)
-        layout = fit_layout(arrays, default_networks=self.encoders is None)
-        view_pairs(len(layout.channels), self.graph)
+        layout = fit_layout(
+            arrays, self.encoders is None, self.picture_size, self.crops, self.flips
+        )
+        directions = 2 * len(view_pairs(len(layout.channels), self.graph))
         stored = layout.stored(arrays, device)
         order = torch.randperm(len(arrays[0]), generator=Generator().manual_seed(seed)).to(device)
         held, kept = order.tensor_split([min(max(2, len(order) // 10), MOST_HELD_OUT)])
-        held_views = layout.whole([view[held] for view in stored])
+        held_views = layout.whole(held_stored := [view[held] for view in stored])
         widths = self._feature_widths(layout, [view[:2].cpu() for view in held_views])
         steps = default_steps(len(kept)) if self.max_steps is None else self.max_steps
         best: dict[str, Any] = {"bound": -math.inf}
-        batches = random_batches([view[kept] for view in stored], device, layout.cropped)
-        del stored
+        for view in range(len(stored)):  # one at a time, which saves memory
+            stored[view] = stored[view][kept]
+        batches = random_batches(stored, device, layout.cropped)
         recipe = Recipe(
             Schedule(int(steps) or 1, self.learning_rate, 0, Muon if layout.read_side else adam),
             min(BATCH, len(kept)),
@@ -134,29 +171,51 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return Contrastive(encoders, heads(layout, widths), recipe, len(kept))
 
         def keep_best(step: int, model: Contrastive) -> None:
-            """Rows get no crops, so a network can learn them by heart."""
-            if not layout.has_pictures and (steps - step) % math.ceil(steps / CHECKS) == 0:
-                z = _embedded(model, held_views)
-                nats = mean_bound(z, self.graph, best_temperatures(z, self.graph))
+            """Without crops, a network can learn its samples by heart."""
+            is_cropped = layout.has_pictures and layout.crops
+            if not is_cropped and (steps - step) % math.ceil(steps / CHECKS) == 0:
+                pairs = paired(_embedded(model, held_views), self.graph)
+                nats = mean_bound(pairs, best_temperatures(pairs))
                 if nats > best["bound"]:
                     best.update(
                         bound=nats, branches=deepcopy(Branches(model.encoders, model.heads))
                     )
 
         fit = partial(fit_views, build, batches, recipe, Trial(seed, device), after_step=keep_best)
-        model, losses = fit_network(build, fit, steps, seed, device)
+        untrained, model, losses = fit_network(build, fit, steps, seed, device)
         branches = best.get("branches", Branches(model.encoders, model.heads)).to(device)
-        self.temperatures_ = best_temperatures(_embedded(branches, held_views), self.graph)
+        z = _embedded(branches, held_views)
+        self.temperatures_ = best_temperatures(paired(z, self.graph))
+        self.report_: Report | None = None
+        if steps:
+            both = {"trained": z, "untrained": _embedded(untrained.to(device), held_views)}
+            seen = [view[:CCA_SAMPLES] for view in stored]
+            guessing = directions * math.log((self.n_negatives or recipe.batch - 1) + 1)
+            self.report_ = view_report(both, seen, held_stored, self.graph, losses, guessing)
         self.branches_, self.layout_, self.loss_curve_ = branches.cpu(), layout, losses
         self.feature_widths_, self._n_features_out = widths, sum(widths)
-        return self
 
     def transform(self, views: Any) -> np.ndarray:
         """The encoders' features side by side, as float32 ``(n, sum(feature_widths_))``."""
-        check_is_fitted(self, "branches_")
-        is_mirrored = self.layout_.read_side and self.layout_.is_cropped
-        method = "mirrored_features" if is_mirrored else "features"
-        return torch.cat(self._outputs(views, method, least=1), dim=1).numpy()
+        features = [self._read(*each, in_shared_space=False) for each in self._each(views, 1)]
+        return torch.cat(features, dim=1).numpy()
+
+    def transform_view(self, X: Any, view: int) -> np.ndarray:
+        """One view's columns of ``transform``, from that view alone. Views count from 0.
+
+        Of RGB images, view 0 is the lightness, which grey pictures can give too, and 1 the colour.
+        """
+        return self._read(*self._one(X, view), in_shared_space=False).numpy()
+
+    def project(self, X: Any, view: int | None = None) -> np.ndarray:
+        """Unit vectors in the space that all views share, where a dot product is a similarity.
+
+        With ``view``, X is that view alone, as for ``transform_view``. Without, X is all the
+        views, and each sample gets the mean direction of its own.
+        """
+        given = self._each(X, 1) if view is None else [self._one(X, view)]
+        directions = [unit_length(self._read(*each, in_shared_space=True)) for each in given]
+        return unit_length(torch.stack(directions).sum(dim=0)).numpy(force=True)
 
     def score(self, views: Any, y: Any = None) -> float:
         """A lower bound, in nats, on the information that two views share, averaged over pairs.
@@ -164,30 +223,56 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         It is a bound only on samples that ``fit`` has not seen. It cannot exceed the logarithm
         of their number, or of 1,024, and can be negative.
         """
-        return mean_bound(self._outputs(views, "forward", least=2), self.graph, self.temperatures_)
+        return mean_bound(self._pairs(views), self.temperatures_)
+
+    def information(self, views: Any) -> Bound:
+        """``score``, with its standard error and its ceiling. It warns if it sits at that ceiling.
+
+        The error is that of drawing these samples, and not of training with another seed.
+        """
+        bound = matches(self._pairs(views), self.temperatures_).bound
+        for message in at_ceiling(bound):
+            warnings.warn(message, stacklevel=2)
+        return bound
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
+    def _each(self, views: Any, least: int) -> list[tuple[np.ndarray, int]]:
+        """The array that each view is made from, and that view's number."""
+        check_is_fitted(self, "branches_")
+        arrays, wanted = as_arrays(self, views, reset=False, least=least), self.layout_.preparations
+        if len(arrays) != len(wanted):
+            raise ValueError(f"need {len(wanted)} arrays, as at fit, got {len(arrays)}")
+        return [(array, view) for view, array in enumerate(arrays * (1 + self.layout_.lab))]
+
+    def _one(self, X: Any, view: int) -> tuple[np.ndarray, int]:
+        check_is_fitted(self, "branches_")
+        return one_view(self, X, view), view
+
+    def _pairs(self, views: Any) -> Pairs:
+        z = [self._read(*each, in_shared_space=True) for each in self._each(views, 2)]
+        return paired(z, self.graph)
+
     @torch.no_grad()
     @true_float32()
-    def _outputs(self, views: Any, method: str, least: int) -> list[Tensor]:
-        check_is_fitted(self, "branches_")
-        arrays, device = (
-            as_arrays(self, views, reset=False, least=least),
-            choose_device(self.device),
-        )
-        compute, parts = getattr(deepcopy(self.branches_).to(device), method), []
-        for start in range(0, len(arrays[0]), BATCH):
-            stored = self.layout_.stored([array[start : start + BATCH] for array in arrays], device)
-            outputs = compute(self.layout_.whole(stored))
-            parts.append([output if method == "forward" else output.cpu() for output in outputs])
-        return [torch.cat(of_view) for of_view in zip(*parts, strict=True)]
+    def _read(self, array: np.ndarray, view: int, in_shared_space: bool) -> Tensor:
+        """Embeddings stay on the device. Features, which are many, come to the CPU."""
+        layout, device, parts = self.layout_, choose_device(self.device), []
+        layout.preparation(view).warn_of_other_units(array)
+        own = Branches([self.branches_.encoders[view]], [self.branches_.heads[view]])
+        own = deepcopy(own).to(device)
+        features = own.mirrored_features if layout.is_mirrored else own.features
+        for start in range(0, len(array), BATCH):
+            batch = layout.whole([layout.stored_view(array[start : start + BATCH], view, device)])
+            parts.append(own(batch)[0] if in_shared_space else features(batch)[0].cpu())
+        return torch.cat(parts)
 
     def _check_settings(self) -> None:
         check_whole("n_negatives", self.n_negatives, 1, optional=True)
+        check_whole("picture_size", self.picture_size, 16, optional=True)
         check_whole("max_steps", self.max_steps, 0, optional=True)
         check_positive("temperature", self.temperature)
         check_positive("learning_rate", self.learning_rate)
@@ -210,19 +295,3 @@ def default_steps(samples: int) -> int:
 @true_float32()
 def _embedded(branches: Branches, views: list[Tensor]) -> list[Tensor]:
     return branches.eval()(views)
-
-
-def best_temperatures(z: list[Tensor], graph: str) -> list[float]:
-    """If two views share nothing, theirs is so high that the critic abstains: a bound near 0."""
-    return [best_temperature(batches, TEMPERATURES) for batches in _pair_batches(z, graph)]
-
-
-def mean_bound(z: list[Tensor], graph: str, temperatures: Sequence[float]) -> float:
-    return float(np.mean(list(map(cosine_bound, _pair_batches(z, graph), temperatures))))
-
-
-def _pair_batches(z: list[Tensor], graph: str) -> list[list[tuple[Tensor, Tensor]]]:
-    """For each pair of views, its embeddings in shuffled batches of nearly equal size."""
-    order = torch.randperm(len(z[0]), generator=Generator().manual_seed(0))
-    batches = order.tensor_split(math.ceil(len(order) / CANDIDATES))
-    return [[(z[i][b], z[j][b]) for b in batches] for i, j in view_pairs(len(z), graph)]

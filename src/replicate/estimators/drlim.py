@@ -15,22 +15,25 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Generator, Tensor, nn
 
 from replicate.devices import choose_device
-from replicate.estimators.default_prior import default_graph
+from replicate.estimators.default_prior import default_graph, distinct_rows
 from replicate.estimators.fitting import (
     check_positive,
     check_whole,
     fit_network,
+    fitting_anew,
     output_width,
     seed_from,
 )
+from replicate.estimators.map_report import map_report, split_edges
 from replicate.estimators.networks import map_network
 from replicate.estimators.preparation import fit_preparation
 from replicate.estimators.readers.samples import InputForm, shrunk
+from replicate.estimators.report import Report
 from replicate.estimators.steadying import flatness, input_noise
 from replicate.graphs import as_graph
 from replicate.methods.drlim import Recipe, fit_map, spring_energy
 from replicate.samplers import Pairs
-from replicate.training.loop import Fit, Schedule, Trial, embed
+from replicate.training.loop import Fit, Schedule, Trial, embed, is_frozen
 
 LONGEST_SIDE = 32  # of the pictures that the default network reads
 EDGES = 96  # drawn at each step
@@ -47,6 +50,8 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             map out, and less gives tighter groups.
         network: Your own module, from float32 (n, features) or (n, channels, H, W) to
             (n, n_components). A copy of it is trained, on scaled data.
+        picture_size: The longest side that pictures are shrunk to. None is 32, or their own size
+            for your own network.
         learning_rate: The peak of the schedule.
         max_steps: How many batches to train on. None chooses from the data, and 0 trains nothing.
         random_state: Fixes the initial weights and the batches.
@@ -55,10 +60,14 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Attributes:
         network_: The trained module.
         loss_curve_: The loss at every step.
+        report_: Whether it worked: print it, or read its ``figures`` and ``warnings``. It is None
+            if nothing was trained.
 
     Example:
+        >>> import numpy as np
+        >>> from replicate import DrLIM
         >>> rows = np.random.default_rng(0).normal(size=(100, 8))
-        >>> DrLIM(max_steps=20).fit(rows).transform(rows).shape
+        >>> DrLIM(max_steps=100).fit(rows).transform(rows).shape
         (100, 2)
     """
 
@@ -69,6 +78,7 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         n_neighbors: int = 5,
         repulsion_weight: float = 0.1,
         network: nn.Module | None = None,
+        picture_size: int | None = None,
         learning_rate: float = 3e-3,
         max_steps: int | None = None,
         random_state: Any = None,
@@ -78,6 +88,7 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_neighbors = n_neighbors
         self.repulsion_weight = repulsion_weight
         self.network = network
+        self.picture_size = picture_size
         self.learning_rate = learning_rate
         self.max_steps = max_steps
         self.random_state = random_state
@@ -87,29 +98,42 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Learn the map of X: (n, features), (n, H, W) or (n, H, W, channels). ``y`` is ignored.
 
         ``neighbors`` is a dense or sparse n x n matrix. Nonzero means similar, in either
-        direction, and the diagonal is ignored. ``replicate.graphs`` builds common ones.
+        direction, and the diagonal is ignored. ``replicate.graphs`` builds common ones. A few edges
+        are held out for ``report_``, and a fit that seems to have failed gives a warning.
 
         Raises:
             ValueError: If a setting, X or the graph cannot be used.
         """
         self._check_settings()
+        with fitting_anew(self):
+            samples = validate_data(self, X, allow_nd=True, ensure_min_samples=3)
+            if getattr(y, "shape", None) == (len(samples), len(samples)):
+                raise ValueError("y is ignored: pass the graph as fit(X, neighbors=graph)")
+            self._learn(samples, neighbors)
+        return self
+
+    def _learn(self, samples: np.ndarray, neighbors: Any) -> None:
         device, seed = choose_device(self.device), seed_from(self.random_state)
-        samples = validate_data(self, X, allow_nd=True, ensure_min_samples=3)
-        if getattr(y, "shape", None) == (len(samples), len(samples)):
-            raise ValueError("y is ignored: pass the graph as fit(X, neighbors=graph)")
-        own_size = samples.ndim < 3 or self.network is not None
-        size = None if own_size else shrunk(samples.shape[1:3], LONGEST_SIDE)
+        if self.picture_size and samples.ndim < 3:
+            raise ValueError("picture_size is set, but the samples are not pictures")
+        longest = self.picture_size or (LONGEST_SIDE if self.network is None else None)
+        size = shrunk(samples.shape[1:3], longest) if longest and samples.ndim > 2 else None
         preparation = fit_preparation(samples, size)
         inputs = preparation(samples)
         if self.network is not None:
             width = output_width("network", self.network, inputs[:2])
             if width != self.n_components:
                 raise ValueError(f"network gives {width} numbers, but n_components is not {width}")
+            if is_frozen(self.network) and self.max_steps != 0:
+                raise ValueError("all of network is frozen: add a layer that can learn")
         if neighbors is None:
+            if 3 <= len(distinct := distinct_rows(inputs.flatten(1).numpy())) < len(inputs):
+                inputs = inputs[distinct]
             graph = default_graph(inputs.flatten(1).numpy(), self.n_neighbors, seed)
         else:
             graph = _checked(neighbors, len(inputs))
         steps = default_steps(len(inputs)) if self.max_steps is None else self.max_steps
+        edges = split_edges(graph, seed)
         noise, step = input_noise(inputs, graph), count(1)
 
         def noisy(batch: Tensor, generator: Generator) -> Tensor:
@@ -126,7 +150,7 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             schedule = Schedule(int(steps), self.learning_rate)
             recipe = Recipe(schedule, "all" if len(inputs) <= 2 * EDGES else "edges", EDGES)
             own: dict[str, Any] = {"augment": noisy, "loss": unfolding_loss, "snapshots": False}
-            return fit_map(build, inputs, graph, recipe, Trial(seed, device), **own)
+            return fit_map(build, inputs, edges.training, recipe, Trial(seed, device), **own)
 
         def build() -> nn.Module:
             if self.network is None:
@@ -134,16 +158,20 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
             return deepcopy(self.network)
 
-        fitted = fit_network(build, fit, steps, seed, device)
-        (self.network_, self.loss_curve_), self.preparation_ = fitted, preparation
+        untrained, trained, losses = fit_network(build, fit, steps, seed, device)
+        self.network_, self.loss_curve_, self.preparation_ = trained, losses, preparation
+        self.report_: Report | None = None
+        if steps:
+            networks = {"trained": deepcopy(trained).to(device), "untrained": untrained.to(device)}
+            self.report_ = map_report(networks, inputs, edges, losses, self.repulsion_weight)
         self._n_features_out = self.n_components
         self.inputs_: list[InputForm] | None = None  # `replicate fit` notes what it read
-        return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:
         """The point of each sample, seen or unseen, as float32 (n, n_components)."""
         check_is_fitted(self, "network_")
         samples = validate_data(self, X, allow_nd=True, reset=False)
+        self.preparation_.warn_of_other_units(samples)
         # In float64, a row's point does not depend on which rows are sent with it.
         exact = self.network is None and samples.ndim == 2
         network = deepcopy(self.network_).to(torch.float64 if exact else choose_device(self.device))
@@ -160,6 +188,7 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _check_settings(self) -> None:
         check_whole("n_components", self.n_components, 1)
         check_whole("n_neighbors", self.n_neighbors, 1)
+        check_whole("picture_size", self.picture_size, 1, optional=True)
         check_whole("max_steps", self.max_steps, 0, optional=True)
         check_positive("repulsion_weight", self.repulsion_weight)
         check_positive("learning_rate", self.learning_rate)

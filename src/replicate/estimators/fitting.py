@@ -1,17 +1,23 @@
 """What both estimators do around the training loop."""
 
 import math
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from numbers import Integral, Real
+from threading import RLock
 from typing import Any
 
 import torch
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from torch import Tensor, nn
 
 from replicate.devices import own_random_state, seed_device
 from replicate.training.loop import Fit
+
+_seeded = RLock()  # PyTorch has one random state for all threads, so their fits take turns
 
 
 def check_whole(name: str, value: Any, least: int, optional: bool = False) -> None:
@@ -45,17 +51,34 @@ def output_width(name: str, network: Any, examples: Tensor) -> int:
     return shape[1]
 
 
+@contextmanager
+def fitting_anew(estimator: Any) -> Iterator[None]:
+    """Forget an earlier fit, and bring it back if this one fails. Then give its warnings."""
+    before = dict(vars(estimator))
+    for name in [name for name in before if name.endswith("_")]:
+        delattr(estimator, name)
+    try:
+        yield
+    except BaseException:
+        vars(estimator).clear()
+        vars(estimator).update(before)
+        raise
+    for message in estimator.report_.warnings if estimator.report_ else ():
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
 def fit_network(
     build: Callable[[], nn.Module],
     fit: Callable[[], Fit],
     steps: int,
     seed: int,
     device: torch.device,
-) -> tuple[Any, list[float]]:
-    """``fit``, leaving the caller's random state alone. No steps leave the model untrained."""
-    with own_random_state(device), torch.enable_grad():
+) -> tuple[Any, Any, list[float]]:
+    """The model before and after ``fit``, and its losses. The caller's random state stays."""
+    with _seeded, own_random_state(device), torch.enable_grad():
+        seed_device(seed)
+        untrained = build().cpu().eval()
         if steps == 0:
-            seed_device(seed)
-            return build().cpu().eval(), []
+            return untrained, untrained, []
         network, losses, _ = fit()
-    return network, losses.tolist()
+    return untrained, network, losses.tolist()

@@ -1,5 +1,6 @@
 """A fitted estimator as one safetensors file. ``docs/own-data.md`` describes the format."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from copy import deepcopy
@@ -20,6 +21,7 @@ from replicate.estimators.cmc import CMC
 from replicate.estimators.drlim import DrLIM
 from replicate.estimators.networks import EMBEDDING, feature_networks, heads, map_network
 from replicate.estimators.readers.samples import InputForm
+from replicate.estimators.report import Report
 from replicate.estimators.view_layout import ViewLayout
 from replicate.folders import replacing
 from replicate.methods.cmc import Branches
@@ -43,6 +45,8 @@ class Description(BaseModel):
     n_features_in: PositiveInt | None
     feature_names_in: list[str] | None
     inputs: list[InputForm] | None
+    report: Report | None = None
+    checksum: str | None = None  # of the weights
 
 
 def save_model(model: DrLIM | CMC, path: str | PathLike[str]) -> None:
@@ -61,8 +65,9 @@ def save_model(model: DrLIM | CMC, path: str | PathLike[str]) -> None:
     else:
         network, widths, temperatures = model.branches_, model.feature_widths_, model.temperatures_
         layout = model.layout_
+    weights = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
     description = Description(
-        format=2 if layout.read_side else 1,  # the oldest that can hold it
+        format=2,
         method="DrLIM" if isinstance(model, DrLIM) else "CMC",
         settings={name: np.asarray(value).tolist() for name, value in settings.items()},
         own_networks=own_networks,
@@ -74,8 +79,9 @@ def save_model(model: DrLIM | CMC, path: str | PathLike[str]) -> None:
         n_features_in=getattr(model, "n_features_in_", None),
         feature_names_in=list(getattr(model, "feature_names_in_", [])) or None,
         inputs=model.inputs_,
+        report=model.report_,
+        checksum=_checksum(weights),
     )
-    weights = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
     with replacing(Path(path)) as draft:
         draft.write_bytes(save(weights, {KEY: description.model_dump_json()}))
 
@@ -99,8 +105,7 @@ def load_model(
             raise ValueError(f"{path} needs the network that it was fitted with: use load_model")
         raise ValueError(f"{path} has the default networks: leave out `network`")
     try:
-        with torch.random.fork_rng(devices=[]):
-            model = _rebuilt(description, weights, network)
+        model = _rebuilt(description, weights, network)
     except (RuntimeError, TypeError, ValueError, IndexError) as error:
         raise ValueError(f"the weights in {path} do not fit its networks: {error}") from error
     model.loss_curve_, model._n_features_out = (
@@ -111,7 +116,7 @@ def load_model(
         model.n_features_in_ = description.n_features_in
     if description.feature_names_in:
         model.feature_names_in_ = np.array(description.feature_names_in, object)
-    model.inputs_ = description.inputs
+    model.inputs_, model.report_ = description.inputs, description.report
     return model
 
 
@@ -130,10 +135,27 @@ def _read(path: Path) -> tuple[Description, dict[str, Tensor]]:
     if not all(value.isfinite().all() for value in weights.values()):
         raise ValueError(f"{path} is damaged: a weight is not finite")
     try:
-        return Description.model_validate(stored), weights
+        description = Description.model_validate(stored)
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{path} is damaged: {first['loc']}: {first['msg']}") from error
+    if description.checksum:
+        is_whole = description.checksum == _checksum(weights)
+    else:
+        is_whole = description.own_networks or not any(map(_has_a_gap, weights.values()))
+    if not is_whole:
+        raise ValueError(f"{path} is damaged: its weights are not those that were saved")
+    return description, weights
+
+
+def _checksum(weights: dict[str, Tensor]) -> str:
+    parts = (weights[name].cpu().flatten().view(torch.uint8).numpy() for name in sorted(weights))
+    return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
+
+
+def _has_a_gap(weights: Tensor) -> bool:
+    """Format 1 has no checksum. But no matrix of a default network has a run of zeros."""
+    return weights.ndim > 1 and bytes(64) in weights.numpy().tobytes()
 
 
 def _rebuilt(description: Description, weights: dict[str, Tensor], own: Any) -> Any:

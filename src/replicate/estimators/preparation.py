@@ -1,6 +1,7 @@
 """From a user's array, in any dtype and units, to what a network reads."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from typing import Annotated, Self
 
@@ -11,6 +12,8 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 CHUNK = 2**22  # values converted at a time
+FAR = 10  # times the spread of the fitted samples
+WILD = 50  # times the range of the middle of a column's values
 
 
 class Preparation(BaseModel):
@@ -47,6 +50,16 @@ class Preparation(BaseModel):
             start += len(part)
         return prepared
 
+    def warn_of_other_units(self, samples: np.ndarray) -> None:
+        some = samples[:: max(1, len(samples) // 100)]
+        spread = max(float(part.square().mean().sqrt()) for part in self.parts(some))
+        if spread > FAR or (self.size and 0 < 100 * float(some.max()) < self.largest):
+            warnings.warn(
+                f"the values reach {some.max():.3g}, and are far from those at fit, which reached "
+                f"{self.largest:.3g}: are they in the same units?",
+                stacklevel=4,
+            )
+
     def parts(self, samples: np.ndarray) -> Iterator[Tensor]:
         """The prepared samples, a few at a time."""
         if samples.shape[1:] != self.shape:
@@ -70,6 +83,13 @@ def fit_preparation(samples: np.ndarray, size: tuple[int, int] | None = None) ->
     shape = samples.shape[1:]
     if not 1 <= len(shape) <= 3 or 0 in shape:
         raise ValueError(f"need shape (n, features), (n, H, W) or (n, H, W, C): {samples.shape}")
+    if len(shape) == 3 and shape[0] <= 4 < min(shape[1:]):
+        raise ValueError(
+            f"shape {samples.shape} seems to have its channels first: put them last, "
+            "with np.moveaxis(X, 1, -1)"
+        )
+    if len(shape) == 1:
+        _warn_of_wild_values(samples)
     channels = _channels(shape)
 
     def columns() -> Iterator[np.ndarray]:
@@ -89,6 +109,24 @@ def fit_preparation(samples: np.ndarray, size: tuple[int, int] | None = None) ->
         weight=(weight / math.sqrt(squares / samples.size)).tolist(),
         largest=high.max(),
     )
+
+
+def _warn_of_wild_values(rows: np.ndarray) -> None:
+    """One would shrink the rest of its column to nothing."""
+    wild = {}
+    for place, column in enumerate(rows.T, 1):
+        if len(values := np.unique(column).astype(float)) > 10:
+            low, middle, high = np.quantile(values, [0.1, 0.5, 0.9])
+            if values[-1] - values[0] > WILD * (high - low):
+                wild[place] = np.abs(column - middle).argmax()
+    if wild:
+        place, row = next(iter(wild.items()))
+        warnings.warn(
+            f"{len(wild)} feature(s) have wild values that drown the rest, such as "
+            f"{rows[row, place - 1]:g} in feature {place} of sample {row + 1}: mend them, or take "
+            "logarithms",
+            stacklevel=5,
+        )
 
 
 def _channels(shape: tuple[int, ...]) -> int:

@@ -1,16 +1,19 @@
-"""Chapter 10: the estimators, with their defaults, on a film and on a slide of tissue."""
+"""Chapter 10: the estimators, on a film, a slide of tissue, and photographs with their depth."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import NearestNeighbors
 
+from replicate.datasets.rooms import paired_tiles
 from replicate.datasets.tissue import PATCH, cuts, patches, restained, slide_parts, stains, turned
 from replicate.datasets.turntable import LAMPS, turning_toy
 from replicate.estimators import CMC, DrLIM
@@ -21,6 +24,7 @@ from replicate.runs.run import Measurements, Run
 
 Readers = dict[str, Callable[[np.ndarray], np.ndarray]]  # from pictures to points
 CHANGES = {"turned": turned, "restained": restained}
+CANDIDATES = 1000  # unseen squares of rooms, among which each looks for its own depth
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class Settings:
     copies: PositiveInt = 6
     drlim_steps: NonNegativeInt | None = None  # None: the estimator's default
     cmc_steps: NonNegativeInt | None = 200
+    room_dataset: str = "nyu"
+    scenes: PositiveInt | None = None  # the most, of the training scenes and of the test scenes
+    tile_steps: PositiveInt = 400
 
 
 SETTINGS = {
@@ -44,11 +51,13 @@ SETTINGS = {
         copies=3,
         drlim_steps=60,
         cmc_steps=10,
+        scenes=16,
+        tile_steps=10,
     ),
     "cpu": Settings(),
-    "gpu": Settings(patch_step=8, cmc_steps=None),
+    "gpu": Settings(patch_step=8, cmc_steps=None, tile_steps=2000),
 }
-MINIATURE = {"unseen_frames": 20, "patch_step": 64}
+MINIATURE = {"unseen_frames": 20, "patch_step": 64, "scenes": 4}
 
 
 class Film(NamedTuple):
@@ -81,7 +90,13 @@ def draw_films(run: Run[Settings], seed: int, flicker: bool) -> tuple[Film, Film
 
 
 def fit_map(model: DrLIM, samples: np.ndarray, graph: sparse.csr_array | None) -> DrLIM:
-    return clone(model).fit(samples, neighbors=graph)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # some are meant to fail
+        return clone(model).fit(samples, neighbors=graph)
+
+
+def fit_views(model: CMC, views: list[np.ndarray]) -> CMC:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return clone(model).fit(views)
 
 
 def maps(
@@ -122,7 +137,31 @@ def unseen_squares() -> np.ndarray:
 def stain_model(run: Run[Settings], seed: int) -> CMC:
     views = stains(patches(cuts(slide_parts()[0], run.settings.patch_step // 2 or 1)))
     model = CMC(max_steps=run.settings.cmc_steps, random_state=seed, device=run.device.type)
-    return run.once(CMC.fit, model, views)
+    return run.once(fit_views, model, views)
+
+
+def tiles(run: Run[Settings], test: bool) -> list[np.ndarray]:
+    return run.once(paired_tiles, run.data[run.settings.room_dataset], test, run.settings.scenes)
+
+
+def tile_models(run: Run[Settings], seed: int) -> dict[str, CMC]:
+    def model(steps: int, moved: bool) -> CMC:
+        same: dict[str, Any] = {"random_state": seed, "device": run.device.type}
+        return CMC(max_steps=steps, crops=moved, flips=moved, **same)
+
+    steps = run.settings.tile_steps
+    arms = {
+        "aligned": model(steps, False),
+        "cropped": model(steps, True),
+        "untrained": model(0, False),
+    }
+    return run.each(fit_views, {name: (arm, tiles(run, False)) for name, arm in arms.items()})
+
+
+def recall_among(queries: np.ndarray, candidates: np.ndarray, ranks: int) -> float:
+    """How often a query's own candidate is among the first ``ranks``. A tie counts against it."""
+    scores = queries @ candidates.T
+    return float(((scores >= scores.diagonal()[:, None]).sum(axis=1) <= ranks).mean())
 
 
 def _film_scores(run: Run[Settings], seed: int, flicker: bool) -> Measurements:
@@ -157,10 +196,20 @@ def _tissue_scores(run: Run[Settings], seed: int) -> Measurements:
     }
 
 
+def _tile_scores(run: Run[Settings], seed: int) -> Measurements:
+    rows = np.random.default_rng(0).permutation(len(tiles(run, True)[0]))[:CANDIDATES]
+    unseen, models = [view[rows] for view in tiles(run, True)], tile_models(run, seed)
+    measured = {}
+    for name, model in models.items():
+        points = (model.project(samples, view) for view, samples in enumerate(unseen))
+        measured[f"{name}_top10_accuracy"] = recall_among(next(points), next(points), 10)
+        measured[f"{name}_tile_bound"] = model.score(unseen)
+    return measured
+
+
 def measure(run: Run[Settings], seed: int) -> Measurements:
-    return (
-        _film_scores(run, seed, False) | _film_scores(run, seed, True) | _tissue_scores(run, seed)
-    )
+    on_films = _film_scores(run, seed, False) | _film_scores(run, seed, True)
+    return on_films | _tissue_scores(run, seed) | _tile_scores(run, seed)
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
@@ -172,8 +221,10 @@ def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
         ("steady", film_maps(run, 0, flicker=False)),
         ("flicker", film_maps(run, 0, flicker=True)),
         ("tissue", tissue_maps(run, 0)),
+        ("tiles", tile_models(run, 0)),
     ):
-        models |= {f"{prefix}_{name}": model for name, model in fitted.items()}
+        models |= {f"{prefix}_{name}": model for name, model in fitted.items() if model.loss_curve_}
     losses = {f"{name}_losses": summary(model.loss_curve_) for name, model in models.items()}
     fixed = {"fixed_error": heading_error(points, seen, new_points, unseen)}
-    return ending_in(measured, "_share", "_bound") | losses | fixed
+    fixed["fixed_recall"] = recall_among(points, points + 0.5, 10)
+    return ending_in(measured, "_share", "stain_bound", "shuffled_bound") | losses | fixed

@@ -72,8 +72,12 @@ def train(
     if checkpoints is not None:
         training = Training(model, optimiser, rate, generator, losses, after_step)
         steps = checkpoints.remaining(steps, training, seed=seed, **vars(schedule))
+    frozen = [part for part in model.modules() if is_frozen(part)]
     for step in steps:
-        loss = batch_loss(model.train(), generator)
+        model.train()
+        for part in frozen:  # or its batch statistics would move
+            part.eval()
+        loss = batch_loss(model, generator)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -124,6 +128,10 @@ def embed(model: nn.Module, inputs: np.ndarray | Tensor, batch: int = 512) -> np
     device = next(model.eval().parameters()).device
     parts = torch.as_tensor(inputs).split(batch)
     return torch.cat([model(part.to(device)) for part in parts]).cpu().numpy()
+
+
+def is_frozen(model: nn.Module) -> bool:
+    return {weights.requires_grad for weights in model.parameters()} == {False}
 
 
 def _check_finite(losses: Tensor) -> None:

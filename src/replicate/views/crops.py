@@ -1,16 +1,21 @@
 """Crops and flips of a whole batch in one resampling, on the device that holds it."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Generator, Tensor
 from torch.nn.functional import grid_sample
 
+Size = int | Sequence[int]  # a square's side, or a height and a width
 
-def random_crops(images: Tensor, size: int, smallest_area: float, generator: Generator) -> Tensor:
-    """For each square image (n, channels, h, h), its own box and flip, resized to ``size``.
 
-    A box covers from ``smallest_area`` to all of the image, with sides within a ratio of 4 to 3.
+def random_crops(
+    images: Tensor, size: Size, smallest_area: float, generator: Generator, *, flips: bool = True
+) -> Tensor:
+    """For each image (n, channels, h, w), its own box and flip, resized to ``size``.
+
+    A box covers from ``smallest_area`` to all of the image, whose shape it keeps within 4 to 3.
     """
     if not 0 < smallest_area <= 1:
         raise ValueError(f"smallest_area must be in (0, 1], got {smallest_area}")
@@ -21,7 +26,7 @@ def random_crops(images: Tensor, size: int, smallest_area: float, generator: Gen
     ratio = ((2 * shape - 1) * math.log(4 / 3)).exp().clamp(area, 1 / area)  # so that the box fits
     width, height = (area * ratio).sqrt(), (area / ratio).sqrt()
     x, y = (2 * across - 1) * (1 - width), (2 * down - 1) * (1 - height)
-    return resample(images, x, y, torch.where(flip < 0.5, -width, width), height, size)
+    return resample(images, x, y, torch.where(flip < 0.5 * flips, -width, width), height, size)
 
 
 def resized(images: Tensor, size: int) -> Tensor:
@@ -31,7 +36,7 @@ def resized(images: Tensor, size: int) -> Tensor:
 
 
 def resample(
-    images: Tensor, x: Tensor, y: Tensor, width: Tensor, height: Tensor, size: int
+    images: Tensor, x: Tensor, y: Tensor, width: Tensor, height: Tensor, size: Size
 ) -> Tensor:
     """Each image's box at ``size`` pixels. Bytes come out as floats from 0 to 1.
 
@@ -39,10 +44,13 @@ def resample(
     image, each of shape (n,). A negative width flips.
     """
     pixels = images / 255 if images.dtype == torch.uint8 else images
-    steps = torch.linspace(1 / size - 1, 1 - 1 / size, size, device=images.device)
+    rows, columns = (
+        torch.linspace(1 / side - 1, 1 - 1 / side, side, device=images.device)
+        for side in (size if isinstance(size, Sequence) else (size, size))
+    )
     # Clamping repeats the edge, so that no black leaks in from outside the image.
     bottom, right = (1 - 1 / side for side in images.shape[-2:])
-    across = (x[:, None] + width[:, None] * steps).clamp(-right, right)  # (n, size)
-    down = (y[:, None] + height[:, None] * steps).clamp(-bottom, bottom)
+    across = (x[:, None] + width[:, None] * columns).clamp(-right, right)  # (n, size)
+    down = (y[:, None] + height[:, None] * rows).clamp(-bottom, bottom)
     grid = torch.stack(torch.broadcast_tensors(across[:, None, :], down[:, :, None]), dim=3)
     return grid_sample(pixels, grid, align_corners=False)

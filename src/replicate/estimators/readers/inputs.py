@@ -1,13 +1,15 @@
 """Choosing a reader for each input, and lining several inputs up."""
 
-from collections.abc import Collection
-from dataclasses import replace
+import re
+import unicodedata
+import warnings
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from replicate.estimators.readers.arrays import read_array
-from replicate.estimators.readers.pictures import read_pictures
+from replicate.estimators.readers.pictures import LONGEST_SIDE, read_pictures
 from replicate.estimators.readers.samples import Samples, TableForm
-from replicate.estimators.readers.tables import read_table
+from replicate.estimators.readers.tables import Choices, read_table
 
 
 def read_input(
@@ -15,9 +17,8 @@ def read_input(
     *,
     shape: tuple[int, ...] | None = None,
     table: TableForm | None = None,
-    id_column: str | None = None,
-    group_column: str | None = None,
-    ignored: Collection[str] = (),
+    longest: int = LONGEST_SIDE,
+    **choices: Any,
 ) -> Samples:
     """Read by the file's ending. ``shape`` and ``table`` are what a fitted model expects."""
     ending = path.suffix.lower()
@@ -25,12 +26,15 @@ def read_input(
         raise ValueError(f"there is no file or folder {path}")
     if path.is_dir() or ending == ".zip":
         if shape and (len(shape) == 1 or shape[2:] not in ((), (3,))):
-            raise ValueError(f"{path} holds pictures, but the model reads samples of shape {shape}")
-        return read_pictures(path, shape)
+            fault = "is a folder or zip, which is read as pictures"
+            raise ValueError(f"{path} {fault}, but the model reads samples of shape {shape}")
+        return read_pictures(path, shape, longest)
     if ending == ".npy":
         return read_array(path)
     if ending in (".csv", ".tsv", ".txt"):
-        return read_table(path, table, id_column, group_column, ignored)
+        return read_table(path, table, Choices(**choices))
+    if ending in (".gz", ".bz2", ".xz", ".zst"):
+        raise ValueError(f"{path} is compressed: unpack it first")
     raise ValueError(f"cannot read {path}: give a folder or .zip of pictures, a .csv or a .npy")
 
 
@@ -42,18 +46,22 @@ def aligned(inputs: list[Samples]) -> list[Samples]:
         lengths = ", ".join(f"{samples.path} has {len(samples.values):,}" for samples in inputs)
         raise ValueError(f"the views must have the same number of samples: {lengths}")
     named = [samples for samples in inputs if samples.names]
+    for samples in inputs:
+        if len(inputs) > 1 and not samples.names:
+            samples.notes.append("it has no ids, so its samples are matched by position")
     return [_in_order_of(named[0], s) if s.names and s is not named[0] else s for s in inputs]
 
 
 def spellings(names: list[str], pictures: bool) -> list[list[str]]:
     """The ids as they are, and then in ever looser forms by which another file may know them."""
-    loose = [name.casefold() for name in names]
+    loose = [unicodedata.normalize("NFC", name).casefold() for name in names]
     if not pictures:
-        return [names, loose]
+        return [names, loose, list(map(_plain_number, loose))]
     stems = [_stem(name) for name in loose]
     one_top = len({stem.split("/")[0] for stem in stems}) == 1  # as when a folder is zipped
     inner = [stem.split("/", 1)[-1] for stem in stems] if one_top else stems
-    return [names, stems, inner, [stem.rsplit("/", 1)[-1] for stem in stems]]
+    last = [stem.rsplit("/", 1)[-1] for stem in stems]
+    return [names, stems, inner, last, list(map(_plain_number, last))]
 
 
 def _in_order_of(first: Samples, other: Samples) -> Samples:
@@ -66,15 +74,20 @@ def _in_order_of(first: Samples, other: Samples) -> Samples:
             if len(set(own)) < len(own):
                 raise ValueError(f"{other.path} repeats an id: put it in the order of {first.path}")
             row_of = {name: row for row, name in enumerate(own)}
-            rows = [row_of[name] for name in wanted]
-            return replace(other, values=other.values[rows], names=[other.ids[r] for r in rows])
+            return other.in_order([row_of[name] for name in wanted])
     wanted, own = forms[-1]
     if set(wanted) & set(own):
         missing = min(set(wanted) ^ set(own))
         has, lacks = (first, other) if missing in wanted else (other, first)
         raise ValueError(f"{missing!r} is in {has.path}, but not in {lacks.path}")
-    note = f"no id is also in {first.path}, so the samples are matched by position"
-    return replace(other, notes=[*other.notes, note])
+    fault = f"no id is also in {first.path}, so the samples are matched by position"
+    warnings.warn(f"{other.path}: {fault}", stacklevel=2)
+    return other
+
+
+def _plain_number(name: str) -> str:
+    """A spreadsheet turns 0001 into 1, and pandas into 1.0."""
+    return re.sub(r"^0*(\d+)(\.0*)?$", r"\1", name)
 
 
 def _stem(name: str) -> str:

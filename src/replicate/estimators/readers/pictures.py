@@ -5,17 +5,18 @@ import unicodedata
 import warnings
 import zipfile
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from functools import partial
 from io import FileIO
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
+from replicate.estimators.readers.pixels import pixels_of
 from replicate.estimators.readers.samples import Samples, check_size, shrunk
 from replicate.progress import progress
 
@@ -23,34 +24,39 @@ MOST_PIXELS = 150_000_000  # of one picture
 MOST_UNPACKED = 20 * 10**9  # bytes of a zip
 LONGEST_SIDE = 48  # pictures are shrunk to this as they are read
 FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
-LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
+LITTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "#recycle", "$recycle.bin"}
 DAMAGE = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 Opener = Callable[[], IO[bytes]]
 
 
-def read_pictures(path: Path, shape: tuple[int, ...] | None = None) -> Samples:
+def read_pictures(
+    path: Path, shape: tuple[int, ...] | None = None, longest: int = LONGEST_SIDE
+) -> Samples:
     """Every picture, in natural order, as values from 0 to 255.
 
     ``shape`` is (height, width) for grey or (height, width, 3) for colour. By default it is the
-    commonest picture's, shrunk, and grey if every picture is.
+    median height and width, shrunk to ``longest``, and grey if every picture is.
     """
     with _listing(path) as files:
         known = {
             ending for ending, kind in Image.registered_extensions().items() if kind in FORMATS
         }
-        names = sorted((n for n in files if PurePosixPath(n).suffix.lower() in known), key=_natural)
+        names = _in_natural_order([n for n in files if PurePosixPath(n).suffix.lower() in known])
         if not names:
-            raise ValueError(f"{path} has no pictures: the formats are {', '.join(FORMATS)}")
+            tables = [n for n in files if n.lower().endswith((".csv", ".tsv", ".npy"))]
+            advice = f"the formats are {', '.join(FORMATS)}"
+            advice = f"take {tables[0]} out, and name that file" if tables else advice
+            raise ValueError(f"{path} has no pictures: {advice}")
         check_size(path, len(names))
-        sizes = Counter(_upright_size(f"{name} in {path}", files[name]) for name in names)
-        height, width = shape[:2] if shape else shrunk(sizes.most_common(1)[0][0], LONGEST_SIDE)
-        check_size(path, len(names), height * width * 3)
-        # float16 is exact for bytes, and keeps the fine steps of a dark 16-bit picture.
-        values = np.empty((len(names), height, width, 3), np.float16)
-        for row in progress(len(names), "reading"):
-            with _opened(f"{names[row]} in {path}", files[names[row]]) as picture:
-                values[row] = _pixels(picture, (width, height))
+        sizes = [_upright_size(f"{name} in {path}", files[name]) for name in names]
+    middle = tuple(np.sort(sizes, axis=0)[len(sizes) // 2].tolist())
+    height, width = shape[:2] if shape else shrunk(middle, longest)
+    check_size(path, len(names), height * width * 3)
+    # float16 is exact for bytes, and keeps the fine steps of a dark 16-bit picture.
+    values = np.empty((len(names), height, width, 3), np.float16)
+    for row, pixels in enumerate(pictures_at(path, names, (width, height))):
+        values[row] = pixels
     if len(shape) == 2 if shape else all((v == v[..., :1]).all() for v in values):
         values = (values @ np.array([0.299, 0.587, 0.114], np.float32)).astype(np.float16)
     notes = [f"{len(names):,} picture(s), read at {width}x{height}"]
@@ -58,6 +64,15 @@ def read_pictures(path: Path, shape: tuple[int, ...] | None = None) -> Samples:
         notes.append(f"left out {len(others):,} file(s) in other formats, such as {others[0]}")
     folders = [str(PurePosixPath(name).parent) for name in names]
     return Samples(path, values, names, groups=folders, are_pictures=True, notes=notes)
+
+
+def pictures_at(path: Path, names: Sequence[str], size: tuple[int, int]) -> Iterator[np.ndarray]:
+    """These pictures of a folder or zip, one at a time, at this width and height."""
+    with _listing(path) as files:
+        for row in progress(len(names), "reading"):
+            with _opened(f"{names[row]} in {path}", files[names[row]]) as picture:
+                pixels = pixels_of(picture, size)
+            yield pixels
 
 
 @contextmanager
@@ -101,10 +116,17 @@ def _visible(files: list[tuple[str, Opener]]) -> dict[str, Opener]:
     return kept
 
 
-def _natural(name: str) -> tuple[list[list[str | int]], str]:
-    """Folder by folder, with frame2 before frame10."""
-    parts = [re.split(r"(\d+)", part) for part in name.casefold().split("/")]
-    return [[int(run) if at % 2 else run for at, run in enumerate(part)] for part in parts], name
+def _in_natural_order(names: list[str]) -> list[str]:
+    """Folder by folder, with frame2 before frame10, and t0.25 before t0.5."""
+    decimals = {number for name in names for number in re.findall(r"\d+\.\d+", name)}
+    is_counted = len(set(map(Decimal, decimals))) < len(decimals)  # as 1.1, ... 1.9, 1.10 are
+    number = r"(\d+)" if is_counted else r"(\d+(?:\.\d+)?)"
+
+    def place(name: str) -> tuple[list[list[str | Decimal]], str]:
+        parts = [enumerate(re.split(number, part)) for part in name.casefold().split("/")]
+        return [[Decimal(run) if at % 2 else run for at, run in part] for part in parts], name
+
+    return sorted(names, key=place)
 
 
 @contextmanager
@@ -119,7 +141,9 @@ def _opened(name: str, opener: Opener) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise ValueError(f"cannot read {name}: {too_large}") from error
     except Image.UnidentifiedImageError as error:
-        raise ValueError(f"cannot read {name}: it is damaged, or not a picture") from error
+        raise ValueError(
+            f"cannot read {name}: it is damaged, or not a picture of a known kind"
+        ) from error
     except DAMAGE as error:
         raise ValueError(f"cannot read {name}: {error}") from error
 
@@ -132,20 +156,3 @@ def _upright_size(name: str, opener: Opener) -> tuple[int, int]:
         # Pillow turns a TIFF by itself.
         orientation = picture.format != "TIFF" and picture.getexif().get(ExifTags.Base.Orientation)
         return picture.size if orientation in (5, 6, 7, 8) else picture.size[::-1]
-
-
-def _pixels(picture: Image.Image, size: tuple[int, int]) -> np.ndarray:
-    """Upright, on white where it is transparent, and resized. Shape (height, width, 3)."""
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode == "F" or picture.mode.startswith("I"):
-        levels = np.asarray(picture)
-        if picture.mode == "F" or levels.min() < 0 or levels.max() > 65535:
-            raise ValueError("32-bit pixels have no fixed range: save the pictures as one .npy")
-        channels = [Image.fromarray(levels.astype(np.float32) / 257)] * 3
-    else:
-        if picture.has_transparency_data:
-            white = Image.new("RGBA", picture.size, "white")
-            picture = Image.alpha_composite(white, picture.convert("RGBA"))
-        channels = list(picture.convert("RGB").split())
-    small = [channel.convert("F").resize(size, Image.Resampling.BILINEAR) for channel in channels]
-    return np.stack([np.asarray(channel) for channel in small], axis=2)

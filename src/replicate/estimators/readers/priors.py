@@ -4,9 +4,9 @@ from pathlib import Path
 
 from scipy import sparse
 
+from replicate.estimators.readers.cells import read_cells
 from replicate.estimators.readers.inputs import spellings
 from replicate.estimators.readers.samples import Samples
-from replicate.estimators.readers.tables import read_cells
 from replicate.graphs import group_graph, pair_graph, sequence_graph
 
 
@@ -49,6 +49,6 @@ def listed_graph(samples: Samples, path: Path) -> sparse.csr_array:
 
 
 def _known(name: str, samples: Samples, row_of: dict[str, int]) -> str:
-    """The name in another case or without its ending, if a sample goes by that."""
-    forms = spellings([name], samples.are_pictures)[:2]
+    """The name in a looser form, if a sample goes by that."""
+    forms = spellings([name], samples.are_pictures)[: 2 if "/" in name else None]
     return next((form for (form,) in forms if form in row_of), name)
