@@ -27,16 +27,18 @@ sphinx:
       undoc-members: true
       exclude-members: model_config, set_fit_request, set_transform_request, set_score_request
     napoleon_use_ivar: true
+    strip_signature_backslash: true  # or loss_curve_ would lose its underscore
+    myst_heading_anchors: 3
     autodoc_member_order: bysource
     autodoc_typehints_format: short
     add_module_names: false
     python_use_unqualified_type_names: true
     maximum_signature_line_length: 80
     nitpick_ignore_regex: [["py:.*", ".*"]]  # other libraries' types, which we cannot link offline
-    html_show_search_summary: false  # it fetches pages, which a browser forbids in a folder
     bibtex_reference_style: author_year
     html_static_path: [book/static]
     html_css_files: [book.css]
+    html_js_files: [[narrow.js, {defer: defer}]]
     html_context:
       default_mode: auto
     nb_code_prompt_show: Show the code

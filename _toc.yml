@@ -34,6 +34,15 @@ parts:
       - file: book/runs
       - file: book/data
       - file: book/speed
+  - caption: Manual
+    chapters:
+      - file: book/install
+      - file: docs/commands
+      - file: docs/own-data
+      - file: docs/devices
+      - file: docs/records
+      - file: docs/publishing
+      - file: docs/contributing
   - caption: Reference
     chapters:
       - file: book/notation

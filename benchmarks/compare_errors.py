@@ -31,8 +31,8 @@ def half_the_edges(edges: _Edges, *batch: torch.Tensor) -> Pairs:
     return pairs._replace(dissimilar=pairs.dissimilar | (pairs.first % 2 == 0))
 
 
-def any_two(edges: _Edges, count: int, generator: torch.Generator) -> torch.Tensor:
-    return torch.randint(edges.n, (2, count), generator=generator)
+def any_two(edges: _Edges, count: int, generator: torch.Generator) -> tuple[torch.Tensor, ...]:
+    return torch.randint(edges.n, (2, count), generator=generator).unbind()
 
 
 @torch.no_grad()

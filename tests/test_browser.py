@@ -6,7 +6,7 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote, urldefrag
+from urllib.parse import unquote, urldefrag, urlencode
 
 import pytest
 from playwright.sync_api import expect
@@ -53,7 +53,7 @@ def visit(browser, addresses):
     """Open a page. Its ``faults`` list each error, and each request that would leave the book."""
     context = browser.new_context()
 
-    def open_page(name, place="folder", size=None):
+    def open_page(name, place="folder", size=None, theme="light"):
         base, page = addresses[place], context.new_page()
         page.faults, page.fetched = [], set()
 
@@ -69,8 +69,9 @@ def visit(browser, addresses):
         page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
         if size:
             page.set_viewport_size(size)
+        page.emulate_media(color_scheme=theme)
         page.goto(f"{base}{name}.html")
-        page.evaluate("async () => { await window.MathJax?.startup?.promise }")
+        page.wait_for_selector("html[data-fitted]")
         expect(page.locator(".is-playable")).to_have_count(
             page.locator("script.interactive").count(), timeout=60_000
         )
@@ -108,11 +109,34 @@ def overflow(page):
     }""")
 
 
+def cut_off(page):
+    """Equations and tables that would have to be scrolled, and equations too small to read."""
+    return page.evaluate("""() => {
+        document.querySelectorAll("details:not([class])").forEach((fold) => (fold.open = true));
+        fitEquations();
+        const boxes = [...document.querySelectorAll("article div.math, article table")];
+        return boxes.filter((box) => box.scrollWidth > box.parentElement.clientWidth + 2 ||
+            parseFloat(getComputedStyle(box).fontSize) < 10
+        ).map((box) => box.outerHTML.slice(0, 200));
+    }""")
+
+
+def unlinked_chapters(page, name):
+    text = page.evaluate("""() => {
+        const copy = document.querySelector("article.bd-article").cloneNode(true);
+        copy.querySelectorAll("a, pre, code, script, h1, h2, h3").forEach((node) => node.remove());
+        return copy.textContent;
+    }""")
+    own = re.findall(r"/0?(\d+)_", name)
+    return set(re.findall(r"[Cc]hapter (\d+)", text)) - set(own)
+
+
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_works_from_a_folder_on_a_phone(visit, site, name):
     page = visit(name, size=PHONE)
     assert dead_links(page, site) == []
-    assert overflow(page) == []
+    assert overflow(page) == cut_off(page) == []
+    assert not unlinked_chapters(page, name)
     assert page.locator("article .math:not(:has(mjx-container)), mjx-merror").count() == 0
     assert page.locator("article img:not([alt]), article img[alt$='.png']").count() == 0
     assert page.locator("article figure:not(:has(figcaption))").count() == 0
@@ -125,9 +149,10 @@ def test_a_page_works_from_a_folder_on_a_phone(visit, site, name):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_page_loads_under_a_sub_path(visit, name):
-    page = visit(name, "server")
-    expect(page.locator("article h1").first).to_be_visible()
+def test_a_page_loads_under_a_sub_path_in_the_dark(visit, name):
+    page = visit(name, "server", theme="dark")
+    expect(page.locator("html[data-theme=dark] article h1").first).to_be_visible()
+    assert overflow(page) == cut_off(page) == []
     assert page.faults == []
 
 
@@ -135,11 +160,12 @@ def test_those_checks_can_fail(visit, site):
     page = visit("book/notation", size=PHONE)
     page.locator("article.bd-article").evaluate("""article => article.insertAdjacentHTML(
         "beforeend", `<p style="width: 500px"><a href="nowhere.html"></a>
-        <a href="claims.html#nothing"></a></p>`)""")
+        <a href="claims.html#nothing"></a>Chapter 3</p>
+        <div class="math" style="width: 500px"></div>`)""")
     with page.expect_console_message():
         page.evaluate("console.error('broken')")
     assert len(dead_links(page, site)) == 2
-    assert overflow(page)
+    assert overflow(page) and cut_off(page) and unlinked_chapters(page, "") == {"3"}
     assert page.faults == ["broken"]
 
 
@@ -150,17 +176,88 @@ def test_equations_render(visit):
 
 
 @pytest.mark.parametrize("place", ["folder", "server"])
-def test_search_finds_a_chapter(visit, place):
+def test_search_finds_sections_and_marks_the_term(visit, place):
     page = visit("search", place)
-    page.goto(f"{page.url}?q=azimuth")
-    expect(page.locator("#search-results a", has_text="The NORB cylinder").first).to_be_visible()
+    page.locator(".bd-search-container input").fill("memory bank")
+    page.keyboard.press("Enter")
+    found = page.locator("#search-results li", has_text="A bank remembers")
+    expect(found.locator("p mark").first).to_have_text(re.compile("(?i)memory|bank"))
+    found.get_by_role("link").click()
+    expect(page.get_by_role("heading", name="A bank remembers")).to_be_in_viewport()
     assert page.faults == []
 
 
-def test_the_front_page_fits_one_screen(visit):
+@pytest.mark.parametrize("query", ["<img src=x onerror=alert(1)>", "a( [b\\", "--no-crops"])
+def test_a_query_is_only_text(visit, query):
+    page = visit("search")
+    page.goto(f"{page.url}?{urlencode({'q': query})}")
+    expect(page.locator("#search-results")).to_contain_text("section(s)")
+    assert (page.locator("#search-results li").count() > 0) == ("crops" in query)
+    assert page.faults == []
+
+
+def test_the_front_page_has_its_findings_on_one_screen_and_each_picture_leads_on(visit):
     page = visit("book/index", size={"width": 1440, "height": 900})
-    last = page.locator(".sd-card").last.bounding_box()
-    assert last["y"] + last["height"] <= 900
+    cards = page.locator(".finding")
+    assert cards.count() == 6 and "not replicated" in cards.first.inner_text()
+    expect(cards.last).to_be_in_viewport(ratio=1)
+    cards.first.click(position={"x": 50, "y": 50})
+    expect(page.get_by_role("heading", name="Tuned LLE")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("size", [None, PHONE])
+def test_turn_it_yourself_leads_to_the_cylinder_and_the_wheel_scrolls_past_it(visit, size):
+    page = visit("book/index", size=size)
+    page.get_by_role("link", name="Turn it yourself").click()
+    expect(page.locator(".is-playable .chart")).to_be_in_viewport(ratio=0.5, timeout=60_000)
+    page.locator(".chart").hover()
+    before = page.evaluate("scrollY")
+    page.mouse.wheel(0, 300)
+    page.wait_for_function(f"scrollY > {before} + 100")
+
+
+def test_controls_and_picture_agree_after_back(visit):
+    page = visit("notebooks/05_infonce")
+    page.get_by_label("Negatives, k").fill("0")
+    page.locator("article a[href*=bibliography]").first.click()
+    page.go_back()
+    expect(page.locator(".is-playable")).to_be_visible()
+    candidates = 8 * 2 ** int(page.get_by_label("Negatives, k").input_value())
+    assert drawn(page, "chart.data[1].y[0]") == round(math.log(candidates), 3)
+
+
+def test_on_a_phone_a_tap_enlarges_a_figure_and_a_choice_closes_the_drawer(visit):
+    page = visit("notebooks/07_negatives", size=PHONE, theme="dark")
+    picture = page.locator("article figure img").last
+    picture.click()
+    assert picture.bounding_box()["width"] > 700 and overflow(page) == []
+    page.locator("button.secondary-toggle:visible").click()
+    page.locator("dialog[open]").get_by_role("link", name="Exercises").click()
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.get_by_role("heading", name="Exercises")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize("size", [None, PHONE])
+def test_focus_is_visible_wherever_tab_goes(visit, size, theme):
+    page = visit("book/index", size=size, theme=theme)
+    ring = """() => {
+        const { outlineStyle, outlineWidth } = getComputedStyle(document.activeElement);
+        return document.activeElement === document.body || [outlineStyle, outlineWidth].join();
+    }"""
+    assert {page.keyboard.press("Tab") or page.evaluate(ring) for _ in range(70)} - {True} == {
+        "solid,3px"
+    }
+
+
+def test_the_reference_has_plain_names_and_each_source_its_own_label_and_address(visit):
+    text = visit("book/reference/estimators").locator("article").inner_text()
+    assert "loss_curve_" in text and "ArrayLike" in text and "_SupportsArray" not in text
+    entries = visit("book/bibliography").locator(".citation")
+    assert entries.count() == entries.filter(has_text="https://").count() > 20
+    cited = visit("notebooks/09_which_views").locator("a[href*=bibliography][title]")
+    pairs = set(map(tuple, cited.evaluate_all("all => all.map(a => [a.innerText, a.hash])")))
+    assert {"2020a", "2020b"} <= {label for label, _ in pairs}
 
 
 def test_each_claim_shows_every_seed_and_links_to_its_section(visit):
@@ -237,6 +334,7 @@ def test_the_cylinder_turns_and_takes_another_colour(visit):
     camera = "document.querySelector('.chart')._fullLayout.scene._scene.getCamera()"
     turned = f"Math.hypot({camera}.eye.x - {eye['x']}, {camera}.eye.y - {eye['y']}) > 0.3"
     page.wait_for_function(turned)
+    page.mouse.move(0, y)  # a drag may end outside the chart
     page.mouse.up()
     page.get_by_label("Colour by").select_option(label="elevation")
     assert page.evaluate(turned)

@@ -1,4 +1,3 @@
-import doctest
 import math
 
 import pytest
@@ -107,8 +106,3 @@ def test_the_gradient_is_the_spring_force():
     by_hand = spring_forces(points, ring(7), 0.6)
     assert by_hand.abs().max() > 0.1
     torch.testing.assert_close(by_hand, autograd_forces(points, ring(7), 0.6))
-
-
-def test_the_docstring_example_runs():
-    result = doctest.testmod(springs)
-    assert result.attempted and not result.failed

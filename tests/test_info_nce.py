@@ -1,4 +1,3 @@
-import doctest
 import math
 
 import pytest
@@ -7,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytorch_metric_learning.losses import NTXentLoss, SelfSupervisedLoss
 
-from replicate.losses import info_nce, infonce, multiview_loss
+from replicate.losses import info_nce, multiview_loss
 
 
 def views(count, n=6, d=5):
@@ -91,8 +90,3 @@ def test_a_graph_sums_its_pairs_in_both_directions(graph, pairs):
 def test_a_bad_graph_is_refused(count, graph, cause):
     with pytest.raises(ValueError, match=cause):
         multiview_loss(list(views(count)), graph, 0.1)
-
-
-def test_the_docstring_example_runs():
-    result = doctest.testmod(infonce)
-    assert result.attempted and not result.failed

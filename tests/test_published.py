@@ -83,19 +83,17 @@ def test_a_chapter_ends_with_exercises_and_folded_solutions(edition, chapter):
 
 
 def test_the_readme_repeats_the_published_verdicts(edition):
-    stated = re.findall(
-        r"^\| `([\w.]+)` \| ([a-z ]+) \|", (edition.root / "README.md").read_text(), re.M
-    )
-    verdicts = {f.claim.id: f.verdict for f in judge_all(read_records(edition.results))}
-    setbacks = {name for name, v in verdicts.items() if v in ("not replicated", "inconclusive")}
-    assert dict(stated).items() <= verdicts.items()
-    assert setbacks <= dict(stated).keys()
-    for title, group in by_kind(judge_all(read_records(edition.results))).items():
+    readme = (edition.root / "README.md").read_text()
+    findings = judge_all(read_records(edition.results))
+    for verdict in ("not replicated", "inconclusive"):
+        named = ", ".join(f"`{f.claim.id}`" for f in findings if f.verdict == verdict)
+        assert f"- {verdict.capitalize()}: {named}.\n" in readme
+    for title, group in by_kind(findings).items():
         counts = Counter(finding.verdict for finding in group)
         cells = (
             str(counts[v]) for v in ("replicated", "not replicated", "inconclusive", "not run")
         )
-        assert f"| {title} | {' | '.join(cells)} |" in (edition.root / "README.md").read_text()
+        assert f"| {title} | {' | '.join(cells)} |" in readme
 
 
 def test_every_claim_that_trains_shows_all_its_controls(edition):

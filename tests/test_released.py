@@ -49,7 +49,9 @@ def test_every_released_claim_is_still_listed():
 @pytest.fixture
 def released_copy(root, tmp_path, monkeypatch):
     """What that release's `replicate new` wrote, as the working directory."""
-    archive = subprocess.run(["git", "archive", RELEASE, *PARTS], cwd=root, capture_output=True)
+    archive = subprocess.run(
+        ["git", "archive", RELEASE, *set(PARTS) - {"docs"}], cwd=root, capture_output=True
+    )
     if archive.returncode:
         pytest.skip(f"needs the commit {RELEASE} in the repository's history")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:

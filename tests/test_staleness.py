@@ -12,8 +12,9 @@ import pytest
 from replicate.cli import main
 from replicate.records import Signature, read_record, write_record
 from replicate.runs import staleness as module
-from replicate.runs.chapters import PACKAGE
+from replicate.runs.chapters import CHAPTERS, PACKAGE
 from replicate.runs.signature import agree
+from replicate.runs.sources import Edition
 from replicate.runs.staleness import staleness, todays_seal
 
 CHECK = """
@@ -175,22 +176,29 @@ def test_signatures_agree_in_any_order_and_within_rounding(losses, scores, same)
 
 @pytest.mark.slow
 def test_refresh_mends_listings_and_tables_and_leaves_a_stale_chapter_alone(book, capsys):
-    paths = [book / f"notebooks/{name}.ipynb" for name in ("07_negatives", "05_infonce")]
-    right = nbformat.read(paths[0], 4)
-    for path in paths:
-        text = (
-            path.read_text()
-            .replace('````python\\n",\n', '````python\\n", "def old_",\n')
-            .replace("**replicated**", "**?**")
+    edition, right, damaged = Edition(book), {}, {}
+    damage = {
+        "your_data": ('````python\\n",\n', '````python\\n", "def old_",\n'),
+        "springs": ("**replicated**", "**?**"),
+        "infonce": ("**replicated**", "**?**"),
+    }
+    for chapter in CHAPTERS.keys() - damage.keys():
+        edition.record(chapter).unlink()
+    for chapter, (old, new) in damage.items():
+        path = edition.notebook(chapter)
+        right[chapter], damaged[chapter] = (
+            nbformat.read(path, 4),
+            path.read_text().replace(old, new),
         )
-        assert "def old_" in text and "**?**" in text
-        path.write_text(text)
-    stale = read_record(book / "book/results/infonce.json")
-    stale.settings["steps"] = 1
-    write_record(stale, book / "book/results/infonce.json")
+        assert new in damaged[chapter]
+        path.write_text(damaged[chapter])
+    stale, unsealed = (read_record(edition.record(name)) for name in ("infonce", "springs"))
+    stale.settings["steps"], unsealed.code = 1, ""
+    for record in (stale, unsealed):
+        write_record(record, edition.record(record.chapter))
     assert main(["refresh"]) == 1
     assert "infonce: its settings" in capsys.readouterr().out
-    assert nbformat.read(paths[0], 4) == right
-    assert paths[1].read_text() == text
-    sealed = read_record(book / "book/results/negatives.json")
-    assert sealed.code == todays_seal(sealed)
+    for chapter in ("your_data", "springs"):
+        assert nbformat.read(edition.notebook(chapter), 4) == right[chapter]
+    assert edition.notebook("infonce").read_text() == damaged["infonce"]
+    assert read_record(edition.record("springs")).code == todays_seal(unsealed)

@@ -83,4 +83,5 @@ def infonce(rounds: int) -> Iterator[Row]:
     seconds = in_turns(sides, rounds)
     for name in ("NTXentLoss", "SupConLoss"):
         gain = seconds[name] / seconds["ours"]
-        yield Row("InfoNCE", f"pytorch-metric-learning's `{name}`", gain, "{:.1f}x as fast", 100)
+        peer, is_best = f"pytorch-metric-learning's `{name}`", name == "SupConLoss"
+        yield Row("InfoNCE", peer, gain, "{:.1f}x as fast", 100, in_book=is_best)

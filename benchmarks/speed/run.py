@@ -34,7 +34,7 @@ ROUNDS = 11
 
 
 def publish(name: str, rows: list[list[str]]) -> None:
-    table = tabulate(rows, ["Work", "Beside", "Median (range)", "Goal"], "github")
+    table = tabulate(rows, ["Work", "Beside", "Median (range)"], "github")
     packages = ", ".join(f"{package} {version(package)}" for package in ("torch", *PEERS[name]))
     with replacing(BOOK / f"speed-{name}.md") as draft:
         draft.write_text(f"{table}\n\n{hardware(torch.device('cpu'))}; {packages}.\n", "utf-8")
@@ -58,8 +58,8 @@ def main() -> None:
     for name, cases in chosen.items():
         rows = []
         for row in (row for case in cases for row in case(ROUNDS)):
-            rows.append(row.cells())
-            print(*rows[-1], sep=" | ", flush=True)
+            print(*row.cells(), sep=" | ", flush=True)
+            rows += [row.cells()[:-1]] * row.in_book
         if arguments.publish:
             publish(name, rows)
 

@@ -91,7 +91,9 @@ def crops(rounds: int) -> Iterator[Row]:
         gain = seconds["peer"] / seconds[work]
         yield Row(work, "Pillow and scikit-image", gain, "{:.1f}x as fast", least=20)
     share = seconds["both views"] / seconds["step"]
-    yield Row("Both views' crops", "The whole step", share, "{:.0%} of the time", most=0.1)
+    yield Row(
+        "Both views' crops", "The whole step", share, "{:.0%} of the time", most=0.1, in_book=False
+    )
 
 
 def operations(rounds: int) -> Iterator[Row]:
@@ -103,4 +105,6 @@ def operations(rounds: int) -> Iterator[Row]:
         counts[name] = counter.get_total_flops()
     rate = {name: counts[name] / seconds for name, seconds in in_turns(sides, rounds).items()}
     share, beside = rate["step"] / rate["product"], f"A product of {SIDE}x{SIDE} matrices"
-    yield Row("A step's float32 operations a second", beside, share, "{:.0%}", least=0.8)
+    yield Row(
+        "A step's float32 operations a second", beside, share, "{:.0%}", least=0.8, in_book=False
+    )

@@ -20,6 +20,7 @@ class Row:
     unit: str  # a format for one ratio, and then any words
     least: float = -math.inf  # the goal for the median: set this or ``most``
     most: float = math.inf
+    in_book: bool = True  # whether a user would choose by it
 
     def cells(self) -> list[str]:
         short, median = self.unit.split()[0].format, np.median(self.ratios)

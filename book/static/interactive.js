@@ -1,6 +1,9 @@
 // Draws the figures of replicate.plots.interactive. Until then, and in print, the picture shows.
 
+// The controls switch autocomplete off, or Back would restore them and leave the picture behind.
+
 const FRAME_MILLISECONDS = 280;
+const ROOM_FOR_AXES = 1.25;  // how much further off the camera starts, on a narrow screen
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -9,7 +12,7 @@ function element(tag, properties, ...children) {
 }
 
 function choice(control, start, redraw) {
-  const input = element("select", { oninput: redraw });
+  const input = element("select", { oninput: redraw, autocomplete: "off" });
   control.options.forEach((text, index) => input.add(new Option(text, index)));
   input.value = start;
   return { input, row: element("div", {}, element("label", {}, control.label, input)) };
@@ -17,7 +20,7 @@ function choice(control, start, redraw) {
 
 function slider(control, start, redraw) {
   const last = control.options.length - 1;
-  const input = element("input", { type: "range", max: last, value: start });
+  const input = element("input", { type: "range", max: last, value: start, autocomplete: "off" });
   const output = element("output", { value: control.options[start] });
   const move = (index) => {
     input.value = index;
@@ -63,18 +66,27 @@ function showPictures(chart, { address, side }) {
   chart.on("plotly_unhover", () => (canvas.hidden = true));
 }
 
+// The view that the reader has turned to, which plotly notes only if a drag ends over the chart.
+function cameraFor(chart, first) {
+  const far = chart.clientWidth < 500 ? ROOM_FOR_AXES : 1;
+  const eye = Object.fromEntries(Object.entries(first.eye).map(([axis, at]) => [axis, far * at]));
+  return chart._fullLayout?.scene._scene.getCamera() ?? { ...first, eye };
+}
+
 async function start(script) {
   const { controls, scenes, pictures, fixed = { data: [] } } = JSON.parse(script.textContent);
   const isSolid = Object.values(scenes)[0].data[0].type === "scatter3d";
   if (isSolid && !element("canvas", {}).getContext("webgl")) return;
   const chart = element("div", { className: "chart" });
+  chart.addEventListener("wheel", (event) => event.stopPropagation(), true);  // the page scrolls
   const draw = () => {
     const { data, layout } = structuredClone(scenes[made.map(({ input }) => input.value).join()]);
     const shared = {
-      margin: { l: 50, r: 10, t: 10, b: 45 },
+      margin: isSolid ? { l: 0, r: 0, t: 0, b: 0 } : { l: 50, r: 10, t: 10, b: 45 },
       legend: { orientation: "h", y: 1, yanchor: "bottom" },
       dragmode: isSolid ? "turntable" : false,
     };
+    if (isSolid) layout.scene.camera = cameraFor(chart, layout.scene.camera);
     return Plotly.react(chart, [...fixed.data, ...data], { ...shared, ...fixed.layout, ...layout }, { displayModeBar: false, responsive: true, scrollZoom: false });
   };
   const made = controls.map((control) => {

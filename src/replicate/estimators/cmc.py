@@ -88,7 +88,7 @@ class CMC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         >>> import numpy as np
         >>> from replicate import CMC
         >>> first = np.random.default_rng(0).normal(size=(500, 8))
-        >>> model = CMC(max_steps=100).fit([first, np.abs(first[:, :3])])
+        >>> model = CMC(max_steps=100, random_state=0).fit([first, np.abs(first[:, :3])])
         >>> model.feature_widths_, model.project(first, view=0).shape
         ([128, 128], (500, 64))
     """

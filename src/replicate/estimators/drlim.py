@@ -66,9 +66,12 @@ class DrLIM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     Example:
         >>> import numpy as np
         >>> from replicate import DrLIM
-        >>> rows = np.random.default_rng(0).normal(size=(100, 8))
-        >>> DrLIM(max_steps=100).fit(rows).transform(rows).shape
-        (100, 2)
+        >>> from replicate.graphs import group_graph
+        >>> rows = np.random.default_rng(0).normal(size=(300, 8))
+        >>> graph = group_graph(rows[:, 0] > 0)
+        >>> model = DrLIM(max_steps=100, random_state=0).fit(rows, neighbors=graph)
+        >>> model.transform(rows).shape
+        (300, 2)
     """
 
     def __init__(

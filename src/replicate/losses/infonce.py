@@ -50,6 +50,8 @@ def info_nce(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
         ValueError: If the shapes disagree, n is under 2, or the temperature is not positive.
 
     Example:
+        >>> import torch
+        >>> from replicate.losses import info_nce
         >>> info_nce(torch.eye(4), torch.eye(4), temperature=0.5)
         tensor(0.3408)
     """

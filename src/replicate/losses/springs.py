@@ -42,6 +42,8 @@ def contrastive_loss(
         ValueError: If shapes disagree, a label is not 0 or 1, or a setting is out of range.
 
     Example:
+        >>> import torch
+        >>> from replicate.losses import contrastive_loss
         >>> contrastive_loss(torch.tensor([[0.0]]), torch.tensor([[0.5]]), torch.tensor([1]))
         tensor(0.1250)
     """

@@ -8,7 +8,8 @@ from replicate.folders import own_book
 from replicate.runs.chapters import PACKAGE, chapters, check_profile
 
 MASTERS = "assignments"  # which the students' wheel lacks
-PARTS = ("_config.yml", "_toc.yml", "book", "notebooks", "data_scripts", MASTERS)
+MANUAL = "docs"  # which copies from the first release lack
+PARTS = ("_config.yml", "_toc.yml", "book", MANUAL, "notebooks", "data_scripts", MASTERS)
 EXAMPLE = "example"  # a chapter for readers to start their own from
 
 
@@ -64,7 +65,7 @@ def copy_sources(source: Path, target: Path, parts: tuple[str, ...] = PARTS) -> 
     for part in parts:
         if (source / part).is_dir():
             shutil.copytree(source / part, target / part, ignore=litter)
-        elif part != MASTERS:
+        elif part not in (MASTERS, MANUAL):
             shutil.copyfile(source / part, target / part)
 
 

@@ -6,13 +6,20 @@ from sphinx.application import Sphinx
 
 from replicate.publishing.directives.evidence import (
     ClaimCards,
+    FindingCard,
     VerdictSummary,
     add_unlisted_claims,
 )
 from replicate.publishing.directives.handouts import Handouts
 from replicate.publishing.directives.interactive import add_figures, add_scripts, copy_plotly
-from replicate.publishing.directives.repository import add_colab_advice, turn_on_buttons
+from replicate.publishing.directives.mentions import link_chapters, name_array_like
+from replicate.publishing.directives.repository import (
+    CloneCommand,
+    add_colab_advice,
+    turn_on_buttons,
+)
 from replicate.publishing.directives.runs import RunsElsewhere, RunTable, ToleranceTable
+from replicate.publishing.directives.search import add_search, write_sections
 
 
 def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
@@ -23,8 +30,11 @@ def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], 
 
 
 def setup(app: Sphinx) -> dict[str, bool]:
+    app.setup_extension("sphinx.ext.autodoc")
     app.add_directive("verdict-summary", VerdictSummary)
     app.add_directive("verdict-table", ClaimCards)
+    app.add_directive("finding", FindingCard)
+    app.add_directive("clone-command", CloneCommand)
     app.add_directive("run-table", RunTable)
     app.add_directive("runs-elsewhere", RunsElsewhere)
     app.add_directive("tolerance-table", ToleranceTable)
@@ -33,7 +43,11 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("source-read", add_unlisted_claims)
     app.connect("doctree-read", add_figures)
     app.connect("doctree-read", add_colab_advice)
+    app.connect("doctree-resolved", link_chapters)
+    app.connect("autodoc-process-signature", name_array_like)
     app.connect("html-page-context", add_scripts)
+    app.connect("html-page-context", add_search)
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("build-finished", copy_plotly)
+    app.connect("build-finished", write_sections)
     return {"parallel_read_safe": True}

@@ -1,10 +1,14 @@
 """The parts of the book that are made from the run records."""
 
+import base64
+import json
 import re
 from collections import Counter
 from pathlib import Path
+from typing import ClassVar
 
 from docutils import nodes
+from docutils.parsers.rst import directives
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.osutil import relative_uri
@@ -36,9 +40,18 @@ class FromRecords(SphinxDirective):
         address += f"#{nodes.make_id(anchor)}" * bool(anchor)
         return f'<a href="{address}">{text}</a>'
 
+    def place_of(self, claim: Claim) -> tuple[Path, str]:
+        """Its notebook, and the last heading in the cell that has its id as a tag."""
+        path = Edition(Path(self.env.srcdir)).notebook(claim.chapter)
+        cells = [c for c in read_notebook(path).cells if claim.id in c.metadata.get("tags", [])]
+        *_, heading = "", *(h for cell in cells for h in re.findall(r"(?m)^##+ (.*)", cell.source))
+        return path, heading
+
 
 class VerdictSummary(FromRecords):
-    """How many claims of each kind have each verdict, with links to the setbacks."""
+    """How many claims of each kind have each verdict. ``:named:`` links to the setbacks."""
+
+    option_spec: ClassVar = {"named": directives.flag}
 
     def markdown(self, records: dict[str, Record]) -> str:
         findings = judge_all(records)
@@ -51,8 +64,8 @@ class VerdictSummary(FromRecords):
         for verdict, count in Counter(f.verdict for f in findings).most_common():
             claims = [f.claim for f in findings if f.verdict == verdict]
             links = ", ".join(self.link(c.id, "book/claims", c.id) for c in claims)
-            named = f" ({links})" if verdict in (NOT_REPLICATED, INCONCLUSIVE) else ""
-            parts.append(f"**{count} {verdict}**{named}")
+            is_named = "named" in self.options and verdict in (NOT_REPLICATED, INCONCLUSIVE)
+            parts.append(f"**{count} {verdict}**" + f" ({links})" * is_named)
         return "; ".join(parts)
 
 
@@ -68,10 +81,9 @@ class ClaimCards(FromRecords):
 
     def card(self, finding: Finding) -> str:
         claim = finding.claim
-        badge = f"{{bdg-{BADGES.get(finding.verdict, 'info')}}}`{finding.verdict}`"
         stale = f" **{finding.doubt.title()}:** {finding.stale}." if finding.stale else ""
         parts = [
-            f"{badge} {{bdg-secondary-line}}`{claim.kind}` `{claim.id}`{stale}",
+            f"{_badge(finding)} {{bdg-secondary-line}}`{claim.kind}` `{claim.id}`{stale}",
             f"**{claim.statement}**",
         ]
         if claim.test is None:
@@ -85,10 +97,7 @@ class ClaimCards(FromRecords):
         return f"````{{div}} claim\n:name: {nodes.make_id(claim.id)}\n\n{body}\n````"
 
     def section(self, claim: Claim) -> str:
-        """A link to the last heading in the cell that has the claim's id as a tag."""
-        path = Edition(Path(self.env.srcdir)).notebook(claim.chapter)
-        cells = [c for c in read_notebook(path).cells if claim.id in c.metadata.get("tags", [])]
-        *_, heading = "", *(h for cell in cells for h in re.findall(r"(?m)^##+ (.*)", cell.source))
+        path, heading = self.place_of(claim)
         text = f"Chapter {int(path.stem[:2])}: {heading}".removesuffix(": ")
         return self.link(text, f"notebooks/{path.stem}", heading)
 
@@ -103,6 +112,34 @@ class ClaimCards(FromRecords):
         )
         alt = "A dot for each seed, at the values that the caption lists."
         return f"```{{figure}} /_build/claims/{path.name}\n:alt: {alt}\n\nEach seed: {values}.\n```"
+
+
+class FindingCard(FromRecords):
+    """A card with a claim's verdict, which leads to its section.
+
+    The arguments are the claim's id, and words from the caption of a figure in its chapter.
+    """
+
+    required_arguments, final_argument_whitespace, has_content = 2, True, True
+
+    def markdown(self, records: dict[str, Record]) -> str:
+        name, words = self.arguments
+        (finding,) = (f for f in judge_all(records) if f.claim.id == name)
+        path, heading = self.place_of(finding.claim)
+        figures = [cell for cell in read_notebook(path).cells if "mystnb" in cell.metadata]
+        cell = next((c for c in figures if words in c.metadata.mystnb.figure.caption), figures[0])
+        picture = Path(self.env.srcdir, "_build/findings", f"{nodes.make_id(name)}.png")
+        picture.parent.mkdir(parents=True, exist_ok=True)
+        picture.write_bytes(base64.b64decode(cell.outputs[-1].data["image/png"]))
+        alt = json.dumps(cell.metadata.mystnb.image.alt)
+        image = f"```{{image}} /_build/findings/{picture.name}\n:alt: {alt}\n```"
+        title, *text = self.content
+        link = self.link(title, f"notebooks/{path.stem}", heading)
+        return f"````{{div}} finding\n{image}\n\n{link} {' '.join(text)} {_badge(finding)}\n````"
+
+
+def _badge(finding: Finding) -> str:
+    return f"{{bdg-{BADGES.get(finding.verdict, 'info')}}}`{finding.verdict}`"
 
 
 def add_unlisted_claims(app: Sphinx, page: str, source: list[str]) -> None:

@@ -3,9 +3,21 @@
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.util.docutils import SphinxDirective
 
 # Small, and all that a chapter needs beyond the usual scientific packages.
 ON_COLAB = "mlxtend py-cpuinfo safetensors tabulate"
+
+
+class CloneCommand(SphinxDirective):
+    def run(self) -> list[nodes.Node]:
+        if address := self.config.html_theme_options.get("repository_url"):
+            command = f"git clone {address} replicate\ncd replicate"
+            return [nodes.literal_block(command, command, language="bash")]
+        advice = (
+            "This copy of the site names no repository. If you have no clone, take the wheel below."
+        )
+        return [nodes.paragraph(text=advice)]
 
 
 def turn_on_buttons(app: Sphinx, config: Config) -> None:
