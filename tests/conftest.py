@@ -69,6 +69,7 @@ def browser():
     if path is None:
         pytest.skip("needs chromium on the PATH")
     flags = ["--disable-background-networking", "--enable-unsafe-swiftshader"]  # WebGL with no GPU
+    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")  # no network
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=flags)
 

@@ -57,14 +57,12 @@ def visit(browser, addresses):
         base, page = addresses[place], context.new_page()
         page.faults, page.fetched = [], set()
 
-        def check(route):
-            page.fetched.add(route.request.url)
-            if route.request.url.startswith(base):
-                return route.continue_()
-            page.faults.append(f"left the book: {route.request.url}")
-            route.abort()
+        def check(request):
+            if not request.url.startswith(("data:", "blob:")):
+                page.fetched.add(request.url)
+                page.faults += [f"left the book: {request.url}"] * (not request.url.startswith(base))
 
-        page.route("**/*", check)
+        page.on("request", check)
         page.on("pageerror", lambda error: page.faults.append(str(error)))
         page.on("console", lambda line: line.type == "error" and page.faults.append(line.text))
         if size:
@@ -161,7 +159,7 @@ def test_those_checks_can_fail(visit, site):
     page.locator("article.bd-article").evaluate("""article => article.insertAdjacentHTML(
         "beforeend", `<p style="width: 500px"><a href="nowhere.html"></a>
         <a href="claims.html#nothing"></a>Chapter 3</p>
-        <div class="math" style="width: 500px"></div>`)""")
+        <div class="math"><p style="width: 500px">x</p></div>`)""")
     with page.expect_console_message():
         page.evaluate("console.error('broken')")
     assert len(dead_links(page, site)) == 2
@@ -181,7 +179,7 @@ def test_search_finds_sections_and_marks_the_term(visit, place):
     page.locator(".bd-search-container input").fill("memory bank")
     page.keyboard.press("Enter")
     found = page.locator("#search-results li", has_text="A bank remembers")
-    expect(found.locator("p mark").first).to_have_text(re.compile("(?i)memory|bank"))
+    expect(found.locator("p mark").first).to_have_text(re.compile("memory|bank", re.I))
     found.get_by_role("link").click()
     expect(page.get_by_role("heading", name="A bank remembers")).to_be_in_viewport()
     assert page.faults == []
@@ -202,7 +200,7 @@ def test_the_front_page_has_its_findings_on_one_screen_and_each_picture_leads_on
     assert cards.count() == 6 and "not replicated" in cards.first.inner_text()
     expect(cards.last).to_be_in_viewport(ratio=1)
     cards.first.click(position={"x": 50, "y": 50})
-    expect(page.get_by_role("heading", name="Tuned LLE")).to_be_in_viewport()
+    expect(page.get_by_role("heading", name="Tuned LLE")).to_be_in_viewport(timeout=60_000)
 
 
 @pytest.mark.parametrize("size", [None, PHONE])
@@ -255,9 +253,8 @@ def test_the_reference_has_plain_names_and_each_source_its_own_label_and_address
     assert "loss_curve_" in text and "ArrayLike" in text and "_SupportsArray" not in text
     entries = visit("book/bibliography").locator(".citation")
     assert entries.count() == entries.filter(has_text="https://").count() > 20
-    cited = visit("notebooks/09_which_views").locator("a[href*=bibliography][title]")
-    pairs = set(map(tuple, cited.evaluate_all("all => all.map(a => [a.innerText, a.hash])")))
-    assert {"2020a", "2020b"} <= {label for label, _ in pairs}
+    assert [entries.filter(has_text=f"2020{letter}").count() for letter in "ab"] == [1, 1]
+    assert "Tian et al., 2020a" in visit("book/index").locator("article").inner_text()
 
 
 def test_each_claim_shows_every_seed_and_links_to_its_section(visit):

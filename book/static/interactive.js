@@ -3,7 +3,7 @@
 // The controls switch autocomplete off, or Back would restore them and leave the picture behind.
 
 const FRAME_MILLISECONDS = 280;
-const ROOM_FOR_AXES = 1.25;  // how much further off the camera starts, on a narrow screen
+const ROOM_FOR_AXES = 1.3;  // how much further off the camera starts, on a narrow screen
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -66,9 +66,16 @@ function showPictures(chart, { address, side }) {
   chart.on("plotly_unhover", () => (canvas.hidden = true));
 }
 
+const isNarrow = (chart) => chart.clientWidth < 500;
+
+function layBarBelow(bar) {
+  Object.assign(bar, { orientation: "h", y: 0, yanchor: "top" });
+  bar.title.side = "bottom";
+}
+
 // The view that the reader has turned to, which plotly notes only if a drag ends over the chart.
 function cameraFor(chart, first) {
-  const far = chart.clientWidth < 500 ? ROOM_FOR_AXES : 1;
+  const far = isNarrow(chart) ? ROOM_FOR_AXES : 1;
   const eye = Object.fromEntries(Object.entries(first.eye).map(([axis, at]) => [axis, far * at]));
   return chart._fullLayout?.scene._scene.getCamera() ?? { ...first, eye };
 }
@@ -86,6 +93,7 @@ async function start(script) {
       legend: { orientation: "h", y: 1, yanchor: "bottom" },
       dragmode: isSolid ? "turntable" : false,
     };
+    if (isSolid && isNarrow(chart)) layBarBelow(data[0].marker.colorbar);
     if (isSolid) layout.scene.camera = cameraFor(chart, layout.scene.camera);
     return Plotly.react(chart, [...fixed.data, ...data], { ...shared, ...fixed.layout, ...layout }, { displayModeBar: false, responsive: true, scrollZoom: false });
   };

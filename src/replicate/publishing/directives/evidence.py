@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
@@ -26,7 +27,16 @@ from replicate.runs.sources import Edition
 BADGES = {REPLICATED: "success", NOT_REPLICATED: "danger", INCONCLUSIVE: "warning"}
 
 
+@cache  # a build has its own process, and its records do not change
+def _findings_in(results: Path) -> list[Finding]:
+    return judge_all(read_records(results))
+
+
 class FromRecords(SphinxDirective):
+    @property
+    def findings(self) -> list[Finding]:
+        return _findings_in(Edition(Path(self.env.srcdir)).results)
+
     def markdown(self, records: dict[str, Record]) -> str:
         raise NotImplementedError
 
@@ -54,9 +64,9 @@ class VerdictSummary(FromRecords):
     option_spec: ClassVar = {"named": directives.flag}
 
     def markdown(self, records: dict[str, Record]) -> str:
-        findings = judge_all(records)
-        lines = [f"- {title}: {self.tally(group)}." for title, group in by_kind(findings).items()]
-        doubts = Counter(f.doubt for f in findings if f.stale)
+        kinds = by_kind(self.findings)
+        lines = [f"- {title}: {self.tally(group)}." for title, group in kinds.items()]
+        doubts = Counter(f.doubt for f in self.findings if f.stale)
         return "\n".join(lines + [f"- **{d.title()} results: {n}.**" for d, n in doubts.items()])
 
     def tally(self, findings: list[Finding]) -> str:
@@ -76,7 +86,7 @@ class ClaimCards(FromRecords):
 
     def markdown(self, records: dict[str, Record]) -> str:
         starts = tuple(self.arguments[0].split())
-        findings = [f for f in judge_all(records) if f.claim.id.startswith(starts)]
+        findings = [f for f in self.findings if f.claim.id.startswith(starts)]
         return "\n\n".join(map(self.card, findings))
 
     def card(self, finding: Finding) -> str:
@@ -98,7 +108,8 @@ class ClaimCards(FromRecords):
 
     def section(self, claim: Claim) -> str:
         path, heading = self.place_of(claim)
-        text = f"Chapter {int(path.stem[:2])}: {heading}".removesuffix(": ")
+        # With a plain space, link_chapters would put a second link inside this one.
+        text = f"Chapter&nbsp;{int(path.stem[:2])}: {heading}".removesuffix(": ")
         return self.link(text, f"notebooks/{path.stem}", heading)
 
     def picture(self, finding: Finding) -> str:
@@ -124,7 +135,7 @@ class FindingCard(FromRecords):
 
     def markdown(self, records: dict[str, Record]) -> str:
         name, words = self.arguments
-        (finding,) = (f for f in judge_all(records) if f.claim.id == name)
+        (finding,) = (f for f in self.findings if f.claim.id == name)
         path, heading = self.place_of(finding.claim)
         figures = [cell for cell in read_notebook(path).cells if "mystnb" in cell.metadata]
         cell = next((c for c in figures if words in c.metadata.mystnb.figure.caption), figures[0])
