@@ -13,14 +13,15 @@ from playwright.sync_api import expect
 
 from replicate.claims import CLAIMS
 from replicate.cli import main
-from replicate.records import read_records
+from replicate.records import read_record, read_records, write_record
 from replicate.runs.chapters import CHAPTERS
-from replicate.runs.sources import copy_sources
+from replicate.runs.sources import Edition, copy_sources
 
 pytestmark = pytest.mark.slow
 
 SOURCE = Path(__file__).parents[1]
 PAGES = re.findall(r"(?:root|file): (\S+)", (SOURCE / "_toc.yml").read_text())
+ADDRESS = "https://github.com/example/example"
 PHONE = {"width": 390, "height": 800}
 
 
@@ -31,8 +32,14 @@ class QuietHandler(SimpleHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def site(browser, tmp_path_factory):
+    """The book, with an address and a record that someone has sent in."""
     folder = tmp_path_factory.mktemp("my book")
     copy_sources(SOURCE, folder)
+    config = folder / "_config.yml"
+    config.write_text(re.sub(r"(?m)^  url: .*", f"  url: {ADDRESS}", config.read_text()))
+    sent = read_record(Edition(folder).record("springs"))
+    sent.hardware = "<script>x</script> | {download}`/_toc.yml` **$a$**\n# b"
+    write_record(sent, Edition(folder).elsewhere / "sent.json")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
         assert main(["book"]) == 0
@@ -60,7 +67,9 @@ def visit(browser, addresses):
         def check(request):
             if not request.url.startswith(("data:", "blob:")):
                 page.fetched.add(request.url)
-                page.faults += [f"left the book: {request.url}"] * (not request.url.startswith(base))
+                page.faults += [f"left the book: {request.url}"] * (
+                    not request.url.startswith(base)
+                )
 
         page.on("request", check)
         page.on("pageerror", lambda error: page.faults.append(str(error)))
@@ -165,6 +174,21 @@ def test_those_checks_can_fail(visit, site):
     assert len(dead_links(page, site)) == 2
     assert overflow(page) and cut_off(page) and unlinked_chapters(page, "") == {"3"}
     assert page.faults == ["broken"]
+
+
+def test_the_site_names_its_address_keeps_a_record_as_text_and_holds_no_solution(site):
+    runs = (site / "book/runs.html").read_text()
+    assert "&lt;script&gt;x&lt;/script&gt; | {download}`/_toc.yml` **$a$**" in runs
+    assert "6 of 6 numbers agree" in runs
+    chapter = (site / "notebooks/01_springs.html").read_text()
+    assert "google.com/github/example/example/blob/main/notebooks/01_springs.ipynb" in chapter
+    assert f"{ADDRESS}/blob/main/notebooks/01_springs.ipynb" in chapter
+    assert f"--no-deps git+{ADDRESS}" in chapter
+    assert "under CC BY 4.0" in chapter
+    assert ADDRESS in (site / "book/install.html").read_text()
+    handouts = [path for path in site.rglob("*.ipynb") if path.stem[0].isalpha()]
+    assert len(handouts) == 4
+    assert not any("SOLUTION" in path.read_text() for path in handouts)
 
 
 def test_equations_render(visit):

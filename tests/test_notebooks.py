@@ -13,7 +13,7 @@ from replicate.claims.verdicts import judge_all
 from replicate.cli import experiment_main, main
 from replicate.notebook import evidence
 from replicate.publishing.runner import execute
-from replicate.records import read_record, read_records, write_record
+from replicate.records import read_record, read_records
 from replicate.runs.chapters import CHAPTERS
 from replicate.runs.conduct import open_run
 from replicate.runs.run import Run
@@ -65,30 +65,13 @@ def test_the_quick_book_builds_and_says_what_it_is(quick):
         assert ("<strong>not judged</strong>" in page) == has_claims
 
 
-def test_the_published_book_builds_with_an_address_and_a_warning_stops_it(book, refused):
-    address, config = "https://github.com/example/example", book / "_config.yml"
-    config.write_text(re.sub(r"(?m)^  url: .*", f"  url: {address}", config.read_text()))
-    sent = read_record(Edition(book).record("springs"))
-    sent.hardware = "<script>x</script> | {download}`/_toc.yml` **$a$**\n# b"
-    write_record(sent, Edition(book).elsewhere / "sent.json")
-    assert main(["book"]) == 0
-    runs = (book / "_build/html/book/runs.html").read_text()
-    assert "&lt;script&gt;x&lt;/script&gt; | {download}`/_toc.yml` **$a$**" in runs
-    assert "6 of 6 numbers agree" in runs
-    chapter = (book / "_build/html/notebooks/01_springs.html").read_text()
-    assert "google.com/github/example/example/blob/main/notebooks/01_springs.ipynb" in chapter
-    assert f"{address}/blob/main/notebooks/01_springs.ipynb" in chapter
-    assert f"--no-deps git+{address}" in chapter
-    assert "under CC BY 4.0" in chapter
-    claims = book / "_build/html/book/claims.html"
-    assert "drlim.norb.cylinder" in claims.read_text()
-    built = [path for path in (book / "_build/html").rglob("*.ipynb") if path.stem[0].isalpha()]
-    assert len(built) == 4
-    assert not any("SOLUTION" in path.read_text() for path in built)
-    with (book / "book/data.md").open("a") as page:
-        page.write("\n{doc}`nowhere`\n")
+def test_a_warning_stops_a_build_and_the_last_one_stays(book, refused):
+    (book / "_toc.yml").write_text("format: jb-book\nroot: book/data\n")
+    (book / "book/data.md").write_text("# Data\n\n{doc}`nowhere`\n")
+    (last := book / "_build/html/index.html").parent.mkdir(parents=True)
+    last.write_text("the last build")
     assert "nowhere" in refused("book")
-    assert claims.exists()
+    assert last.read_text() == "the last build"
 
 
 def test_the_route_without_jupyter_gives_the_same_record(quick, tmp_path):
