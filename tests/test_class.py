@@ -241,6 +241,34 @@ def test_a_typed_mark_that_cannot_be_one_is_refused(work, refused, typed):
     assert not Path("back").exists()
 
 
+@pytest.mark.parametrize("id", ["101", "101.0", "101,00", "0101", "1.010", "1.01E+02"])
+def test_a_rosters_id_is_the_number_that_it_shows_or_is_refused(work, refused, id):
+    grade(export("a.zip", {"roe_101_2_springs.ipynb": work()}))
+    type_in(lambda row: dict.fromkeys(WRITTEN, "1"))
+    roster = f"Student;ID;Section;Springs\nPoints\xa0Possible;;;48\nAnn;{id};A;\n"
+    Path("list.csv").write_text(roster, "utf-8")
+    if id.startswith("1."):
+        line = refused("hand-back", "marks.csv", "--roster", "list.csv", "--out", "back")
+        assert f"{id!r} of 'Ann'" in line
+        return
+    assert list(hand_back("--roster", "list.csv")) == ["Ann"]
+    _, ann = table("back/canvas-import.csv")
+    assert (ann["ID"], ann["Springs"]) == ("101", "36")
+
+
+def test_a_retyped_header_keeps_its_marks_and_a_lost_one_counts_as_no_zero(work):
+    grade(export("a.zip", {"roe_1_2_springs.ipynb": work()}))
+    type_in(lambda row: dict.fromkeys(WRITTEN, "1"))
+    path = Path("marks.csv")
+    header, rest = path.read_text("utf-8-sig").split("\n", 1)
+    path.write_text(f"{header.title().replace('_', ' ')}\n{rest}")
+    assert hand_back()["roe"]["total"] == "18"
+    assert grade("a.zip")["roe"]["springs.design"] == "1"
+    path.write_text(path.read_text().replace("springs.gradient", "Q3"))
+    roe = hand_back()["roe"]
+    assert (roe["total"], roe["status"]) == ("", "not marked yet: gradient")
+
+
 @pytest.mark.parametrize("delimiter", [",", ";"])
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_gradebook_of_each_format_merges(work, version, delimiter):

@@ -4,7 +4,7 @@ import codecs
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,6 +26,12 @@ def new_row(cells: Iterable[tuple[str, str]] = ()) -> Row:
 
 def comment_column(assignment: str, question: str) -> str:
     return f"comment {assignment} {question}"
+
+
+def columns_of(assignments: Sequence[Assignment]) -> tuple[list[str], list[str]]:
+    """Those for their marks, and those for comments."""
+    marks = [f"{a.name}.{question}" for a in assignments for question in a.questions]
+    return marks, [comment_column(a.name, question) for a in assignments for question in a.written]
 
 
 def number(text: str) -> float | None:
@@ -52,8 +58,7 @@ class Gradebook:
         """The columns of format 1 come first. Those that the instructor has added stay."""
         present = {row["assignment"] for row in self.rows}
         ours = sorted((a for a in assignments if a.name in present), key=lambda a: a.name)
-        questions = [f"{a.name}.{question}" for a in ours for question in a.questions]
-        comments = [comment_column(a.name, question) for a in ours for question in a.written]
+        questions, comments = columns_of(ours)
         earlier = [c for c in self.columns if c.split(".")[0] in present and c not in questions]
         order = [*FIRST, *questions, *earlier, *ADDED, *comments, *self.columns]
         self.columns = [*(column for column in dict.fromkeys(order) if column != SEEN), SEEN]
@@ -69,14 +74,15 @@ class Gradebook:
             write_rows(draft, [self.columns, *rows], self.delimiter, self.encoding)
 
 
-def read_gradebook(path: Path) -> Gradebook:
+def read_gradebook(path: Path, assignments: Iterable[Assignment] = ()) -> Gradebook:
     """An empty one if there is no file yet."""
     if not path.exists() or path.stat().st_size == 0:
         return Gradebook()
     cells, delimiter = read_cells(path)
     names, *values = ([as_typed(cell) for cell in row] for row in cells.to_numpy())
-    known = {column.casefold(): column for column in (*FIRST, *ADDED, SEEN)}
-    columns = [known.get(name.casefold(), name or f"column {n}") for n, name in enumerate(names, 1)]
+    questions, comments = columns_of(list(assignments))
+    known = {_words(column): column for column in (*FIRST, *ADDED, SEEN, *questions, *comments)}
+    columns = [known.get(_words(name), name or f"column {n}") for n, name in enumerate(names, 1)]
     if "file" not in columns:
         raise ValueError(f"{path} is no gradebook: its first row needs a column called file")
     if twice := [column for column in columns if columns.count(column) > 1]:
@@ -87,3 +93,7 @@ def read_gradebook(path: Path) -> Gradebook:
     with path.open("rb") as file:
         encoding = "utf-8-sig" if file.read(3) == codecs.BOM_UTF8 else "utf-8"
     return Gradebook(rows, columns, delimiter, encoding)
+
+
+def _words(column: str) -> tuple[str, ...]:
+    return tuple(column.casefold().replace("_", " ").split())

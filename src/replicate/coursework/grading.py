@@ -49,13 +49,13 @@ def grade(source: Path, out: Path, assignments: list[Assignment], seconds: float
         raise ValueError(f"{out} cannot be the gradebook: give --out a name that ends in .csv")
     for folder in filter(Path.is_file, (feedback, pages)):
         raise ValueError(f"{folder} is a file, where a folder of the gradebook's would go")
-    read_gradebook(out)  # a bad one is refused before the wait
+    read_gradebook(out, assignments)  # a bad one is refused before the wait
     with TemporaryDirectory() as scratch:
         submissions, others = find_submissions(source, Path(scratch), (feedback, pages, out))
         if others:
             print(f"Left out {len(others)} file(s) that are not notebooks, such as {others[0]!r}")
         everyone = _one_each(_mark_all(submissions, assignments, seconds))
-        gradebook = read_gradebook(out)  # again, for what was typed meanwhile
+        gradebook = read_gradebook(out, assignments)  # again, for what was typed meanwhile
         for row in gradebook.rows:
             upgrade(row, feedback)
         _enter(everyone, gradebook, out)

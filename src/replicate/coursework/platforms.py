@@ -25,7 +25,7 @@ def hand_back(
     gradebook: Path, roster: Path | None, out: Path, assignments: Mapping[str, Assignment]
 ) -> list[Result]:
     """Write every file in full before the first replaces anything."""
-    rows, feedback = read_gradebook(gradebook).rows, folders_of(gradebook)[0]
+    rows, feedback = read_gradebook(gradebook, assignments.values()).rows, folders_of(gradebook)[0]
     if not rows:
         raise ValueError(f"{gradebook} holds no marks: start with `replicate grade`")
     for row in rows:
@@ -73,6 +73,7 @@ def canvas_marks(found: Sequence[Result], listed: ClassList) -> Table:
     for place, row in enumerate(listed.rows):
         # An empty cell would erase a mark that Canvas already has.
         own = (marks.get((place, n)) or row[column.casefold()] for n, column in columns.items())
+        row["id"] = listed.id(row).removeprefix("canvas ")
         table.append([*(row[column.casefold()] for column in CANVAS_COLUMNS), *own])
     return table
 

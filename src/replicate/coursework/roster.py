@@ -13,7 +13,7 @@ from replicate.estimators.readers.cells import read_cells
 
 NAMES = ("student", "full name", "name")
 OTHER_IDS = ("sid", "sis user id", "id number", "email", "email address", "sis login id")
-POINTS_POSSIBLE = "points possible"  # a row of Canvas's export
+POINTS_POSSIBLE = ["points", "possible"]  # a row of Canvas's export
 
 
 @dataclass
@@ -37,8 +37,14 @@ class ClassList:
         return whole or parts or row["identifier"]
 
     def id(self, row: Row) -> str:
-        digits = re.sub(r"\D", "", row["identifier" if self.platform == "moodle" else "id"])
-        return f"{self.platform} {digits}" if self.platform and digits else ""
+        cell = row["identifier" if self.platform == "moodle" else "id"]
+        if not (self.platform and cell):
+            return ""
+        if not (whole := re.fullmatch(r"\D*?(\d+)(?:[.,]00?)?", cell)):
+            raise ValueError(
+                f"in the roster, the id {cell!r} of {self.name(row)!r} is no whole number"
+            )
+        return f"{self.platform} {int(whole[1])}"
 
     def find(self, student: Student) -> int | None:
         """The one row with this id or, failing that, this name."""
@@ -58,7 +64,7 @@ class ClassList:
 def read_class_list(path: Path) -> ClassList:
     header, *values = read_cells(path)[0].to_numpy().tolist()
     rows = [new_row(zip(map(str.casefold, header), row, strict=True)) for row in values]
-    points = [row for row in rows if row["student"].casefold() == POINTS_POSSIBLE]
+    points = [row for row in rows if row["student"].casefold().split() == POINTS_POSSIBLE]
     found = ClassList(header, [], points[0] if points else new_row())
     found.rows = [row for row in rows if found.name(row) and not any(row is p for p in points)]
     if not found.rows:
@@ -127,14 +133,15 @@ def _standing(
     marks = {q: _mark(row, f"{assignment.name}.{q}", most) for q, most in assignment.points.items()}
     notes = ["late"] * bool(row["late"])
     notes += [f"the best of {len(candidates)} rows counts"] * (len(candidates) > 1)
-    if unmarked := [question for question in assignment.written if marks[question] is None]:
+    score = _mark(row, "score", sum(assignment.points[q] for q in assignment.autograded))
+    if score == number(seen(row).get("_score") or row["score"]):  # not typed over
+        score = None
+    counted = assignment.questions if score is None else assignment.written
+    if unmarked := [question for question in counted if marks[question] is None]:
         return row, None, [*notes, f"not marked yet: {', '.join(unmarked)}"]
     if row["recheck"]:
         return row, None, [*notes, f"to recheck: {row['recheck']}"]
-    score = _mark(row, "score", sum(assignment.points[q] for q in assignment.autograded))
-    if score is None or score == number(seen(row).get("_score") or row["score"]):  # not typed over
-        score = sum(marks[question] or 0 for question in assignment.autograded)
-    return row, score + sum(marks[question] or 0 for question in assignment.written), notes
+    return row, (score or 0) + sum(marks[question] or 0 for question in counted), notes
 
 
 def _mark(row: Row, column: str, most: float) -> float | None:
