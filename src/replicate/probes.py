@@ -2,7 +2,9 @@
 
 import math
 
+import joblib
 import numpy as np
+import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -21,7 +23,9 @@ def fit_probe(features: np.ndarray, labels: np.ndarray) -> Pipeline:
         held = max(len(counts), math.ceil(0.2 * len(labels)))
         split = StratifiedShuffleSplit(1, test_size=held, random_state=0)
         probe = GridSearchCV(probe, {"C": INVERSE_PENALTIES}, cv=split, error_score="raise")
-    with threadpool_limits(1, "blas"):  # NumPy's and SciPy's threads would wait on each other
+    # A thread for each penalty. Within one fit, NumPy's and SciPy's would wait on each other.
+    threads = min(len(INVERSE_PENALTIES), torch.get_num_threads())
+    with threadpool_limits(1, "blas"), joblib.parallel_config("threading", n_jobs=threads):
         return make_pipeline(StandardScaler(), probe).fit(features, labels)
 
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import torch._dynamo  # an optimiser imports it, which fails while seeding is patched
 from torch import nn
 
 from replicate import CMC, DrLIM, devices
 from replicate.devices import choose_device
+from replicate.runs.conduct import open_run
 from replicate.training import Schedule, embed, train
 
 ROWS = np.random.default_rng(0).normal(size=(40, 4))
@@ -93,8 +95,14 @@ def test_a_fit_on_cuda_leaves_its_random_state_alone(name):
     assert torch.cuda.get_rng_state().equal(before)
 
 
+def test_a_run_leaves_pytorchs_older_switch_readable():
+    torch.backends.cudnn.allow_tf32 = True
+    open_run("infonce")
+    assert torch.backends.cudnn.allow_tf32 is False
+
+
 def test_convolutions_are_asked_for_true_float32_and_the_callers_choice_returns():
-    assert torch.backends.cudnn.allow_tf32  # PyTorch's default
+    torch.backends.cudnn.allow_tf32 = True  # PyTorch's default
     seen, layer = set(), nn.Linear(4, 4)
     layer.register_forward_hook(lambda *_: seen.add(torch.backends.cudnn.conv.fp32_precision))
     train(lambda: layer, lambda model, _: model(torch.ones(4)).sum(), Schedule(2, 0.1))

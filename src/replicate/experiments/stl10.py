@@ -46,7 +46,7 @@ SETTINGS = {
         seeds=1, stored_size=24, size=16, width=8, steps=120, short_steps=40, batch=64
     ),
     "cpu": Settings(),
-    "gpu": Settings(**GPU, width=48, steps=5000, short_steps=800),
+    "gpu": Settings(**GPU, width=48, steps=4000, short_steps=700),
 }
 MINIATURE = {"batch": 16, "width": 8, "stored_size": 32}
 THINNING = {"stl10": 13}

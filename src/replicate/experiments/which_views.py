@@ -44,7 +44,7 @@ class Settings(photographs.PhotographSettings):
 SETTINGS = {
     "quick": Settings(**QUICK, patch_steps=20),
     "cpu": Settings(width=12),
-    "gpu": Settings(**GPU, steps=500, distances=(4, 16, 32, 48, 64), unlabelled=20_000),
+    "gpu": Settings(**GPU, width=12, steps=500, distances=(4, 16, 32, 48, 64), unlabelled=20_000),
 }
 MINIATURE = {"batch": 16, "width": 4}
 THINNING = {"stl10": 13}

@@ -24,7 +24,8 @@ def set_cuda_convolutions(precision: str) -> str:
     """Choose "ieee" or "tf32" for float32 convolutions, and return what it was."""
     cudnn: Any = torch.backends.cudnn
     before = cudnn.conv.fp32_precision
-    cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = precision  # PyTorch wants them equal
+    cudnn.allow_tf32 = precision == "tf32"  # PyTorch refuses to read this unless all three agree
+    cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = precision
     return before
 
 
