@@ -13,6 +13,7 @@ parse:
   myst_enable_extensions: [colon_fence, dollarmath]
 html:
   home_page_in_navbar: true
+  favicon: book/static/icon.svg
   extra_footer: The prose and figures are under CC BY 4.0, and the code under the MIT licence. Pictures from data sets keep their makers' terms.
 sphinx:
   recursive_update: true  # or the theme options below would erase the repository and the footer

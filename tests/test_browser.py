@@ -65,11 +65,10 @@ def visit(browser, addresses):
         page.faults, page.fetched = [], set()
 
         def check(request):
-            if not request.url.startswith(("data:", "blob:")):
+            if request.url.startswith(base):
                 page.fetched.add(request.url)
-                page.faults += [f"left the book: {request.url}"] * (
-                    not request.url.startswith(base)
-                )
+            elif not request.url.startswith(("data:", "blob:")):
+                page.faults.append(f"left the book: {request.url}")
 
         page.on("request", check)
         page.on("pageerror", lambda error: page.faults.append(str(error)))
@@ -168,7 +167,7 @@ def test_those_checks_can_fail(visit, site):
     page.locator("article.bd-article").evaluate("""article => article.insertAdjacentHTML(
         "beforeend", `<p style="width: 500px"><a href="nowhere.html"></a>
         <a href="claims.html#nothing"></a>Chapter 3</p>
-        <div class="math"><p style="width: 500px">x</p></div>`)""")
+        <div class="math"><p style="min-width: 500px">x</p></div>`)""")
     with page.expect_console_message():
         page.evaluate("console.error('broken')")
     assert len(dead_links(page, site)) == 2
@@ -183,7 +182,7 @@ def test_the_site_names_its_address_keeps_a_record_as_text_and_holds_no_solution
     chapter = (site / "notebooks/01_springs.html").read_text()
     assert "google.com/github/example/example/blob/main/notebooks/01_springs.ipynb" in chapter
     assert f"{ADDRESS}/blob/main/notebooks/01_springs.ipynb" in chapter
-    assert f"--no-deps git+{ADDRESS}" in chapter
+    assert f"--no-deps git+{ADDRESS}" in re.sub(r"<[^>]*>", "", chapter)
     assert "under CC BY 4.0" in chapter
     assert ADDRESS in (site / "book/install.html").read_text()
     handouts = [path for path in site.rglob("*.ipynb") if path.stem[0].isalpha()]
