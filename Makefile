@@ -43,8 +43,8 @@ reproduce: setup $(if $(filter file,$(origin DATA)),,data) ## run CHAPTERS on th
 	$(BIN)/replicate compare $(CHAPTERS) --strict
 
 test: export OMP_WAIT_POLICY = PASSIVE# two processes share the cores, so idle threads must not spin
-test: setup ## run every test, the notebooks included
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+test: setup ## run the tests, the notebooks included
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: setup ## ruff on everything, mypy and the floors of imports on the source
 	$(BIN)/ruff check .

@@ -61,7 +61,12 @@ EDITS = {
 }
 
 
-@pytest.mark.parametrize("name", EDITS)
+ONE_EACH = {chapter: name for name, (chapter, *_) in EDITS.items()}.values()
+
+
+@pytest.mark.parametrize(
+    "name", [n if n in ONE_EACH else pytest.param(n, marks=pytest.mark.thorough) for n in EDITS]
+)
 def test_an_edit_reaches_the_figures(name):
     chapter, edits, words = EDITS[name]
     (_, before), (names, after) = as_written(chapter), run_cells(chapter, edits)

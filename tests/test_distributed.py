@@ -55,6 +55,7 @@ def test_batch_normalisation_sees_one_share_and_so_differs(processes):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_one_process_writes_a_record_of_the_shared_training_and_can_resume(tmp_path):
     changes = ["-p", "steps=8", "-p", "negatives=50", "--device", "cpu", "--resume"]
     command = ["-m", "replicate.experiments", "stl10", *changes, "--out", tmp_path / "r.json"]

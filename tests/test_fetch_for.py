@@ -24,7 +24,8 @@ def fetched(empty_data, monkeypatch, capsys):
     ("arguments", "wanted"),
     [
         ("norb", {"norb": []}),
-        ("5 10", {}),
+        ("5", {}),
+        ("5 10", {"nyu": []}),
         ("simclr 2", {"mnist": [], "stl10": ["--labelled-only"], "ucf101": []}),
         ("negatives --profile gpu", {"stl10": ["--labelled-only"]}),
         ("stl10 --profile gpu --mirror here", {"stl10": ["--mirror=here"]}),

@@ -160,7 +160,9 @@ def test_a_handout_holds_no_solution_and_no_hidden_check(assignments, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", [NAMES[0], *(pytest.param(name, marks=pytest.mark.thorough) for name in NAMES[1:])]
+)
 def test_a_solution_runs_with_its_experiments_and_no_data(assignments, name, tmp_path, empty_data):
     write_assignments([assignments[name]], tmp_path)
     path = tmp_path / "solutions" / f"{name}.ipynb"

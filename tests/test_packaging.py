@@ -9,6 +9,7 @@ import sys
 from functools import partial
 from zipfile import ZipFile
 
+import forked
 import pytest
 
 from replicate.claims import CLAIMS
@@ -41,10 +42,7 @@ def course(site, tmp_path_factory):
 @pytest.fixture
 def run(site, tmp_path):
     def run(*arguments, cwd=tmp_path, status=0, site=site):
-        env = os.environ | {"PYTHONPATH": str(site)}
-        done = subprocess.run([sys.executable, *arguments], cwd=cwd, env=env, capture_output=True)
-        assert done.returncode == status, done.stderr.decode()
-        return done.stdout.decode()
+        return forked.python(site, *arguments, cwd=cwd, status=status)
 
     return run
 
@@ -59,7 +57,10 @@ def test_a_wheel_needs_no_clone(site, run, tmp_path):
     run(command, "new", "mine")
     run(command, "run", "springs", "-p", "steps=5", "-p", "ring_steps=200", cwd=tmp_path / "mine")
     assert (tmp_path / "mine/_build/quick/notebooks/01_springs.ipynb").is_file()
-    assert "--mirror" in run("data_scripts/fetch_norb.py", "--help", cwd=tmp_path / "mine")
+    script = [sys.executable, tmp_path / "mine/data_scripts/fetch_norb.py", "--help"]
+    assert b"--mirror" in subprocess.check_output(
+        script, env=os.environ | {"PYTHONPATH": str(site)}
+    )
 
 
 def test_the_students_wheel_has_jupyterlab_and_no_solution(course, assignments):

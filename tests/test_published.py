@@ -30,7 +30,7 @@ from replicate.records import read_record, read_records
 from replicate.runs.chapters import CHAPTERS
 from replicate.runs.conduct import open_run
 from replicate.runs.sources import Edition
-from replicate.runs.staleness import staleness
+from replicate.runs.staleness import prepare_checks, staleness
 
 # How far another processor may move seed 0. Each is about the spread between seeds.
 TOLERANCE = {
@@ -46,10 +46,19 @@ def edition(root):
     return Edition(root)
 
 
+@pytest.fixture(scope="module")
+def unsealed(root):
+    """The records, with their signatures computed and not taken on trust."""
+    records = {chapter: read_record(Edition(root).record(chapter)) for chapter in CHAPTERS}
+    for record in records.values():
+        record.code = ""
+    prepare_checks(records.values())
+    return records
+
+
 @pytest.mark.parametrize("chapter", CHAPTERS)
-def test_no_result_is_stale(edition, chapter):
-    record = read_record(edition.record(chapter))
-    record.code = ""  # so that the signature is computed, and not taken on trust
+def test_no_result_is_stale(unsealed, chapter):
+    record = unsealed[chapter]
     assert staleness(record) is None, f"replicate run {chapter} --profile cpu --publish --resume"
     assert all(source.origin != "stand-in" for source in record.data.values())
 

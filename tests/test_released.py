@@ -31,8 +31,10 @@ def test_a_released_name_takes_its_released_arguments(name):
             [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]
             for p in inspect.signature(found).parameters.values()
         ]
-        assert today[: len(released)] == released
-        assert all(default is not None for *_, default in today[len(released) :])
+        in_order = [parameter for parameter in released if parameter[1].startswith("POSITIONAL")]
+        assert today[: len(in_order)] == in_order
+        assert all(parameter in today for parameter in released)
+        assert all(parameter[2] is not None for parameter in today if parameter not in released)
 
 
 @pytest.mark.parametrize("chapter", OFFERED["settings"])

@@ -1,11 +1,9 @@
 """Edits to a copy of the library, and whether they make a published result stale."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 
+import forked
 import nbformat
 import pytest
 
@@ -87,8 +85,7 @@ def edited(tmp_path):
             text = (copy / file).read_text()
             assert old in text
             (copy / file).write_text(text.replace(old, new))
-        environment = os.environ | {"PYTHONPATH": str(copy.parent)}
-        return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
+        return forked.python(copy.parent, *arguments)
 
     return run
 

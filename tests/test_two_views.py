@@ -93,10 +93,10 @@ def test_the_data_set_the_encoder_and_the_optimiser_are_settings(monkeypatch):
     steps, real_step = [], torch.optim.SGD.step
     monkeypatch.setattr(torch.optim.SGD, "step", lambda self: steps.append(1) or real_step(self))
     own = {"dataset": f"{__name__}:shapes", "encoder": f"{__name__}:two_layers"}
-    own |= {"optimiser": "sgd", "steps": 40} | dict.fromkeys(RATES, 0.05)
+    own |= {"optimiser": "sgd", "steps": 80, "short_steps": 80} | dict.fromkeys(RATES, 0.05)
     run = open_run("stl10", device="cpu", changes=own)
     fits = stl10.trainings(run)
-    assert len(steps) == 5 * 40
+    assert len(steps) == 5 * 80
     for trained in fits.values():
         assert trained.losses[-10:].mean() < 0.95 * trained.losses[:5].mean()
     features = arm_for(run.settings).features(fits["contrastive", 0].network, draw(run).test.images)

@@ -8,7 +8,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest  # it comes with Chromium
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v6
         with:
@@ -16,6 +16,9 @@ jobs:
       - uses: ./.github/actions/python
       - run: make lint
       - run: make test
+      - run: make test
+        env:
+          PYTEST_ADDOPTS: -m thorough
 
   without-make:
     strategy:
