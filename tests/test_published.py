@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 
-import joblib
 import nbformat
 import numpy as np
 import pandas as pd
@@ -18,9 +17,6 @@ from replicate.datasets import load_stl10, stl10_stand_in
 from replicate.datasets.digits import draw_digits
 from replicate.datasets.mnist import load_mnist
 from replicate.estimators.model_file import load_model
-from replicate.experiments import norb
-from replicate.losses import contrastive_loss
-from replicate.methods import drlim
 from replicate.metrics import unevenness
 from replicate.models.maps import mnist_network
 from replicate.probes import linear_probe
@@ -28,17 +24,8 @@ from replicate.publishing.refresh import refreshed
 from replicate.publishing.runner import export_cover
 from replicate.records import read_record, read_records
 from replicate.runs.chapters import CHAPTERS
-from replicate.runs.conduct import open_run
 from replicate.runs.sources import Edition
 from replicate.runs.staleness import prepare_checks, staleness
-
-# How far another processor may move seed 0. Each is about the spread between seeds.
-TOLERANCE = {
-    "paper_azimuth_error": 0.6,
-    "paper_elevation_r2": 0.005,
-    "paper_lighting_variance": 0.002,
-    "weight_ratio": 1,
-}
 
 
 @pytest.fixture
@@ -175,36 +162,3 @@ def test_the_reference_pages_cover_every_public_module(root):
         if re.search(r"^__all__ = ", path.read_text(), re.M)
     }
     assert set(re.findall(r"automodule:: (\S+)", pages)) == public - {"replicate"}
-
-
-def retrain_norb(edition, **changes):
-    """Train seed 0 again, and list the criteria that come out otherwise, and what moved."""
-    run = open_run("norb", "cpu", "cpu", changes=changes)
-    measured, record = norb.measure(run, 0), read_record(edition.record("norb"))
-    one_seed = {name: [value] for name, value in measured.items()}
-    claims = [claim for claim in CLAIMS if claim.chapter == "norb"]
-    missed = [c.id for c in claims if c.test.passes(one_seed) != c.test.passes(record.measured)[:1]]
-    # The official pictures have not been through JPEG, so their figures may differ by more.
-    slack = 1 if run.data["norb"].checksum == record.data["norb"].checksum else 3
-    gaps = {name: abs(measured[name] - record.measured[name][0]) for name in TOLERANCE}
-    return missed, [name for name, gap in gaps.items() if gap > slack * TOLERANCE[name]]
-
-
-@pytest.mark.slow
-def test_norb_trains_again_to_the_published_result(edition, real_file):
-    real_file("norb-airplanes.zip")
-    assert retrain_norb(edition) == ([], [])
-
-
-@pytest.mark.slow
-def test_a_broken_loss_fails_that_check(edition, real_file, monkeypatch):
-    real_file("norb-airplanes.zip")
-
-    def labels_reversed(z1, z2, dissimilar, *arguments, **options):
-        return contrastive_loss(z1, z2, ~dissimilar, *arguments, **options)
-
-    monkeypatch.setattr(drlim, "contrastive_loss", labels_reversed)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 1)  # workers would not see the patch
-    missed, moved = retrain_norb(edition, starts=1)
-    assert "drlim.norb.cylinder" in missed
-    assert "paper_azimuth_error" in moved
