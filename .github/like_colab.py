@@ -17,8 +17,8 @@ ROOT, COURSE = Path(__file__).resolve().parents[1], Path(sys.argv[1]).resolve()
 # What otter and a handout see of Colab: its shell's name, and a dialog that uploads the wheel.
 COLAB = f"""
 import pathlib, sys, types
-(wheel,) = pathlib.Path({str(COURSE / "student")!r}).glob("*.whl")
-files = types.SimpleNamespace(upload=lambda: {{"library (1).whl": wheel.read_bytes()}})
+(_chosen,) = pathlib.Path({str(COURSE / "student")!r}).glob("*.whl")
+files = types.SimpleNamespace(upload=lambda: {{"library (1).whl": _chosen.read_bytes()}})
 sys.modules["google"] = types.ModuleType("google")
 sys.modules["google.colab"] = types.SimpleNamespace(files=files)
 type(get_ipython()).__module__ = "google.colab._shell"
