@@ -38,7 +38,14 @@ class GridPool(nn.Module):
         side = maps.shape[-1]
         stride = side // GRID
         window = side - (GRID - 1) * stride
-        return nn.functional.avg_pool2d(maps, window, stride)
+        means = nn.functional.avg_pool2d(maps, window, stride)
+        if means.requires_grad:  # a gradient in the maps' own layout goes back ten times as fast
+            means.register_hook(_channels_last)
+        return means
+
+
+def _channels_last(gradient: Tensor) -> Tensor:
+    return gradient.contiguous(memory_format=torch.channels_last)
 
 
 def mlp(inputs: int, hidden: int, outputs: int) -> Encoder:

@@ -13,7 +13,7 @@ from torch import Generator, Tensor
 from replicate.datasets.ucf101 import Clips
 from replicate.devices import Device
 from replicate.methods.cmc import Branches
-from replicate.probes import fit_probe
+from replicate.probes import probe_predictions
 from replicate.runs.validators import Data, checked_by, require_columns
 from replicate.setups.arms import Arm
 from replicate.training.batches import Batches, random_rows
@@ -89,8 +89,9 @@ def action_hits(
         return arm.read(model, frames.to(device))
 
     train, test = split
-    probe = fit_probe(_mean_features(train, read), train.labels)
-    return probe.predict(_mean_features(test, read)) == test.labels
+    seen = _mean_features(train, read)
+    unseen = _mean_features(test, read)
+    return probe_predictions(seen, train.labels, unseen, device) == test.labels
 
 
 def train_and_name_actions(split: tuple[Clips, Clips], arm: ClipArm, trial: Trial) -> np.ndarray:

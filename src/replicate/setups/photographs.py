@@ -148,7 +148,7 @@ def probe(arm: PhotographArm, model: Branches, split: Split, device: Device) -> 
     """Return the test accuracy of a linear probe on the model's features."""
     train = arm.features(model, split.train.images, device)
     test = arm.features(model, split.test.images, device)
-    return linear_probe(train, split.train.labels, test, split.test.labels)
+    return linear_probe(train, split.train.labels, test, split.test.labels, device=device)
 
 
 def probe_untrained(split: Split, arm: PhotographArm, trial: Trial) -> float:
