@@ -1,8 +1,9 @@
-"""CMC's claims. They are exploratory: trials on test data were in view when they were written.
+"""CMC's claims. The exploratory ones were written with trials on test data in view.
 
 Commit a criterion before the run that it judges, and never move one after seeing a result.
 """
 
+import math
 from functools import partial
 
 from replicate.claims.criteria import (
@@ -11,11 +12,14 @@ from replicate.claims.criteria import (
     Claim,
     Comparison,
     GuardedThreshold,
+    Margins,
     Threshold,
 )
 
 claim = partial(Claim, seeds=3, kind="paper")
+confirmatory = partial(claim, seeds=5, confirmatory=True)
 more_accurate = partial(Comparison, smallest_effect=ACCURACY_EFFECT)
+ROOM_VIEWS = ("L", "ab", "depth", "normals")
 FEW_BEAT_ONE = more_accurate(("bank16_probe", "bank1_probe"))
 CLAIMS = [
     claim(
@@ -58,6 +62,17 @@ CLAIMS = [
         Threshold(("probe_gain", ">=", 0.10)),
         controls={"untrained": "untrained_probe", "pixels": "pixel_probe"},
         paper_result="Table 7",
+    ),
+    confirmatory(
+        "cmc.labels",
+        "stl10",
+        "Self-supervised features make a few labels go further.",
+        "With ten labels a class, a linear probe of CMC beats both that of untrained encoders and "
+        "that of the same encoders trained on those labels.",
+        more_accurate(("cmc10_probe", "untrained10_probe"), ("cmc10_probe", "supervised10_probe")),
+        kind="extension",
+        controls={"untrained": "untrained10_probe"},
+        part="labels",
     ),
     claim(
         "cmc.predictive",
@@ -125,28 +140,51 @@ CLAIMS = [
         part="weights",
         confirmatory=True,
     ),
-    claim(
+    confirmatory(
         "cmc.patch",
         "many_views",
         "A patch loss learns useful features from few images.",
-        "On NYU, the book's same-place loss gives a higher mIoU from L than an untrained encoder. "
-        "The paper's loss is another: it sets a global feature against local ones.",
+        "On NYU, with four views on the core graph, the paper's global-to-local loss gives a "
+        "higher mIoU from L than an untrained encoder.",
         more_accurate(("core_L_miou", "untrained_L_miou")),
-        kind="extension",
+        paper_result="Table 3",
         controls={"untrained": "untrained_L_miou"},
     ),
-    claim(
+    confirmatory(
         "cmc.views.more",
         "many_views",
         "More views give better features.",
-        "On NYU, with the book's same-place loss, four views give a higher mIoU from L than L with "
-        "one other view, averaged over ab, depth and normals.",
-        more_accurate(("core_L_miou", "one_partner_L_miou")),
-        kind="extension",
-        seeds=5,
+        "On NYU, with that loss, four views give a higher mIoU from L than L alone, which is Deep "
+        "InfoMax.",
+        more_accurate(("core_L_miou", "one_view_L_miou")),
+        paper_result="Figure 4",
         controls={"untrained": "untrained_L_miou"},
     ),
-    claim(
+    confirmatory(
+        "cmc.views.core",
+        "many_views",
+        "The core view and the full graph serve the core equally well.",
+        "On NYU, the interval of the full graph's mIoU from L, less the core view's, lies within 1 "
+        "point of zero. Both beat an untrained encoder by more than that.",
+        Margins(
+            ("full_L_miou", "core_L_miou", -0.01, 0.01),
+            ("full_L_miou", "untrained_L_miou", 0.01, math.inf),
+            ("core_L_miou", "untrained_L_miou", 0.01, math.inf),
+        ),
+        paper_result="Table 3",
+        controls={"untrained": "untrained_L_miou"},
+    ),
+    confirmatory(
+        "cmc.views.each",
+        "many_views",
+        "The full graph improves the features of every view.",
+        "On NYU, the mIoU from each of L, ab, depth and normals is higher than from an untrained "
+        "encoder of that view.",
+        more_accurate(*((f"full_{view}_miou", f"untrained_{view}_miou") for view in ROOM_VIEWS)),
+        paper_result="Table 4",
+        controls={f"untrained {view}": f"untrained_{view}_miou" for view in ROOM_VIEWS},
+    ),
+    confirmatory(
         "cmc.views.graphs",
         "many_views",
         "The full graph serves the other views better than the core view.",
@@ -155,25 +193,53 @@ CLAIMS = [
         kind="extension",
         controls={"untrained": "untrained_others_miou"},
     ),
-    claim(
+    confirmatory(
+        "cmc.predictive.transfer",
+        "many_views",
+        "Features learnt by contrast transfer better than those learnt by prediction.",
+        "Encoders of L that learnt on NYU give a better linear probe on STL-10, as a mean over "
+        "three partners: depth, normals and the segmentation map.",
+        more_accurate(("contrast_probe", "prediction_probe")),
+        paper_result="Table 5",
+        controls={"untrained": "untrained_probe"},
+        part="transfer",
+    ),
+    confirmatory(
         "cmc.flow",
         "many_views",
         "Optical flow as a further view improves the features of frames.",
         "On ten actions of UCF-101, adding flow to two frames gives a better linear probe from the "
-        "frame encoder.",
+        "frame encoder. Both arms have the same settings, and each seed tests one of four folds.",
         more_accurate(("all_three_action_probe", "two_frames_action_probe")),
         paper_result="Table 2",
-        seeds=5,
+        seeds=20,
         controls={"untrained": "untrained_action_probe"},
+        part="flow",
     ),
-    claim(
+    confirmatory(
         "cmc.mi.colour",
         "which_views",
         "Colour splits that share less information give better features.",
+        "Over twelve or more of the paper's splits, the probe has a negative rank correlation with "
+        "estimated information. So has its gain over untrained encoders. Every estimate must be at "
+        "least 1 nat under its ceiling.",
+        GuardedThreshold(
+            ("colour_correlation", "<", 0),
+            ("gain_correlation", "<", 0),
+            ("splits", ">=", 12),
+            guard=("colour_headroom", ">=", 1),
+        ),
+        paper_result="Figure 5",
+        controls={"untrained": "untrained_colour_correlation"},
+        part="colours",
+    ),
+    claim(
+        "cmc.mi.whitened",
+        "which_views",
+        "Splits that share less still gain more when each view is whitened.",
         "Over six or more splits, with each view whitened, the probe's gain over untrained "
         "encoders has a negative rank correlation with estimated information, on condition that "
-        "every estimate is at least 1 nat under its ceiling. The paper ranks the probe itself, "
-        "over sixteen splits.",
+        "every estimate is at least 1 nat under its ceiling.",
         GuardedThreshold(
             ("gain_correlation", "<", 0), ("splits", ">=", 6), guard=("colour_headroom", ">=", 1)
         ),
@@ -216,13 +282,6 @@ UNTESTED = [
         "With Y and DbDr for views, a linear probe on ImageNet reaches 42.8% with AlexNet. With a "
         "ResNet-50 for each view it reaches 64.8%, and 66.2% with RandAugment too.",
         "ImageNet is beyond a laptop. These are the paper's top-1 figures.",
-    ),
-    (
-        "cmc.predictive.transfer",
-        "Table 5",
-        "Encoders of L that learn on NYU by contrast give a better probe on STL-10 than those that "
-        "learn by prediction.",
-        "The book does not have this experiment.",
     ),
     (
         "cmc.ucf101",

@@ -1,4 +1,4 @@
-"""The two kinds of criterion, and how each turns measurements into a verdict."""
+"""The kinds of criterion, and how each turns measurements into a verdict."""
 
 import math
 import operator
@@ -140,6 +140,26 @@ class Comparison:
         if self.smallest_effect:
             text += f", and {self.smallest_effect:g} would matter"
         return text
+
+
+class Margins(Comparison):
+    """A test that differences lie between limits, made of ``(first, second, least, most)``.
+
+    Each pair's 95% t interval must lie between its limits. One that lies wholly beyond them
+    refutes the claim. Limits around zero test that two measurements tie.
+    """
+
+    def __init__(self, *parts: tuple[str, str, float, float]) -> None:
+        super().__init__(*((first, second) for first, second, _, _ in parts))
+        self.limits = [(least, most) for _, _, least, most in parts]
+
+    def verdict(self, measured: Measured) -> str:
+        checks = list(zip(self.intervals(measured), self.limits, strict=True))
+        if all(least < low and high < most for (low, high), (least, most) in checks):
+            return REPLICATED
+        if any(high <= least or most <= low for (low, high), (least, most) in checks):
+            return NOT_REPLICATED
+        return INCONCLUSIVE
 
 
 def t_interval(values: np.ndarray) -> tuple[float, float]:

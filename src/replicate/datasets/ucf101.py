@@ -68,6 +68,7 @@ LABELS = {label.lower(): label for label in CLASSES}  # file names write HandSta
 SPAN = 2 * FRAMES - 1  # the frames that a clip needs, since every second one is kept
 LAST_TEST_GROUP = 7  # as in the first official split
 
+FOLDS = 4
 # The stand-in's films.
 SIZE = 32  # pixels
 FILM_FRAMES = 10
@@ -224,11 +225,13 @@ class Clips(NamedTuple):
 
 
 def split_clips(
-    dataset: Dataset, side: int, held_out: HeldOut, filming: Filming | None = None
+    dataset: Dataset, side: int, held_out: HeldOut, filming: Filming | None = None, fold: int = 0
 ) -> tuple[Clips, Clips]:
-    """Return the official split, or hold out every third group of training clips for validation.
+    """Return a fold's split, or hold out every third group of its training clips for validation.
 
-    Frames are squeezed into squares. A data set of digits is filmed first.
+    Fold 0 is the data set's own split. In UCF-101 it tests groups 1 to 7, and folds 1 to 3 test
+    the groups that follow, seven at a time. Frames are squeezed into squares. A data set of digits
+    is filmed first.
     """
     check_held_out(held_out)
     if "frames" in dataset.arrays:
@@ -239,8 +242,10 @@ def split_clips(
         columns = filmed(dataset, filming or Filming())
     else:
         raise InputError(f"{dataset.name} needs frames (n, frames, h, w, 3), or MNIST's digits")
-    is_train = ~columns["test"]
     is_held = columns["test"]
+    if fold:
+        is_held = (columns["groups"] - 1) // LAST_TEST_GROUP == fold
+    is_train = ~is_held
     if held_out == "validation":
         is_held = is_train & (columns["groups"] % 3 == 0)
         is_train = is_train & ~is_held

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -14,18 +14,24 @@ from replicate.information import Bound, best_temperature, bound_in_batches, cos
 from replicate.methods.cmc import Contrastive
 from replicate.metrics import rank_correlation
 from replicate.probes import linear_probe
+from replicate.runs.parts import FIRST_FRESH_SEED, Part
 from replicate.runs.run import Measurements, Run
 from replicate.runs.validators import Data, checked_by, multiple_of
 from replicate.setups import photographs
 from replicate.setups.fixed_scores import ending_in, fixed_correlation
 from replicate.setups.photographs import GPU, PhotographArm, arm_for, crop_embeddings, draw
 from replicate.training.loop import Trial
-from replicate.views.splits import SPLITS, split_views, whitened
+from replicate.views.splits import SPLITS, split_views, standardised, whitened
 from replicate.views.view_sets import DistantPatches
 
 CANDIDATES = 2000
 TEMPERATURES = np.geomspace(0.005, 0.5, 17)
-WHITENED = 1000  # training images that fix each view's whitening
+SCALED_ON = 1000  # training images that fix the scaling of each view
+SCALINGS = {"standardised": standardised, "whitened": whitened}
+PAPERS_SPLITS = (  # twelve of its sixteen: the rest are Y/UV and three of CIE's RGB
+    *("L/ab", "L/uv", "Y/CbCr", "Y/IQ", "H/ED", "H/SV"),
+    *("R/GB", "G/RB", "B/RG", "X/YZ", "Y/XZ", "Z/XY"),
+)
 TILES = 3  # a patch is a third of the image's side
 
 
@@ -64,9 +70,16 @@ Distances = Annotated[
 
 
 @dataclass(frozen=True)
-class Settings(photographs.PhotographSettings):
-    stored_size: Annotated[int, multiple_of(16 * TILES)] = 48
+class ColourSettings(photographs.PhotographSettings):
     second_share: PositiveFloat = 1.0  # either view may be the richer one
+    splits: Splits = PAPERS_SPLITS
+    scaling: Literal["standardised", "whitened"] = "standardised"
+
+
+@dataclass(frozen=True)
+class Settings(ColourSettings):
+    stored_size: Annotated[int, multiple_of(16 * TILES)] = 48
+    scaling: Literal["standardised", "whitened"] = "whitened"
     splits: Splits = ("L/ab", "Y/CbCr", "b/La", "R/GB", "G/RB", "B/RG")
     distances: Distances = (2, 8, 16, 24, 32)
     patch_steps: PositiveInt = 600
@@ -103,9 +116,10 @@ def shared_information(
     return bound_in_batches(critic, first, second, candidates)
 
 
-def try_colours(split: Split, arm: PhotographArm, trial: Trial) -> Outcome:
-    """Whiten each view, and probe its encoders before and after training."""
-    convert = whitened(arm.views.convert, torch.as_tensor(split.train.images[:WHITENED]))
+def try_colours(split: Split, arm: PhotographArm, scaling: str, trial: Trial) -> Outcome:
+    """Scale each view, and probe its encoders before and after training."""
+    some_images = torch.as_tensor(split.train.images[:SCALED_ON])
+    convert = SCALINGS[scaling](arm.views.convert, some_images)
     arm = replace(arm, views=replace(arm.views, convert=convert))
     model = arm.fit(split.pretraining, trial).network
     return Outcome(
@@ -125,12 +139,13 @@ def try_patches(split: Split, arm: PhotographArm, trial: Trial) -> Outcome:
     test = arm.features(model, split.test.images, trial.device)
     labels = split.train.labels
     cut = len(train) * 4 // 5
-    validation = linear_probe(train[:cut], labels[:cut], train[cut:], labels[cut:])
-    accuracy = linear_probe(train, labels, test, split.test.labels)
+    probe = partial(linear_probe, device=trial.device)
+    validation = probe(train[:cut], labels[:cut], train[cut:], labels[cut:])
+    accuracy = probe(train, labels, test, split.test.labels)
     return Outcome(accuracy, shared_information(model, arm, split, trial.device), validation)
 
 
-def colour_arm(settings: Settings, name: str) -> PhotographArm:
+def colour_arm(settings: ColourSettings, name: str) -> PhotographArm:
     """Return the arm whose views are the named split of the colours, such as "R/GB"."""
     arm = arm_for(settings)
     return replace(arm, views=replace(arm.views, convert=partial(split_views, split=name)))
@@ -142,13 +157,13 @@ def patch_arm(settings: Settings, distance: int = 0) -> PhotographArm:
     return replace(arm, views=DistantPatches(settings.stored_size // TILES, distance))
 
 
-def colour_outcomes(run: Run[Settings], seed: int) -> dict[str, Outcome]:
+def colour_outcomes(run: Run[Any], seed: int) -> dict[str, Outcome]:
     """Train and score each split of the colours."""
     split = draw(run)
-    calls = {
-        name: (split, colour_arm(run.settings, name), run.trial(seed))
-        for name in run.settings.splits
-    }
+    calls = {}
+    for name in run.settings.splits:
+        arm = colour_arm(run.settings, name)
+        calls[name] = (split, arm, run.settings.scaling, run.trial(seed))
     return run.each(try_colours, calls)
 
 
@@ -221,3 +236,28 @@ def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
     fixed["fixed_correlation"] = fixed_correlation()
     fixed["patch_features"] = photographs.untrained_summary(run, patch_arm(run.settings))
     return ending_in(measured, "_nats", "ceiling", "headroom") | fixed
+
+
+def measure_colours(run: Run[ColourSettings], seed: int) -> Measurements:
+    return colour_scores(colour_outcomes(run, seed))
+
+
+def signed_colour_scores(run: Run[ColourSettings], measured: Measurements) -> Measurements:
+    fixed = photographs.signed_scores(run) | {"fixed_correlation": fixed_correlation()}
+    return ending_in(measured, "_nats", "ceiling", "headroom") | fixed
+
+
+PARTS = {
+    "colours": Part(
+        settings={
+            "quick": ColourSettings(seeds=1, stored_size=24, size=16, width=4, steps=20, batch=32),
+            "cpu": ColourSettings(width=12),
+            "gpu": ColourSettings(**GPU, width=12, steps=500, unlabelled=20_000),
+        },
+        measure=measure_colours,
+        first_seed=FIRST_FRESH_SEED,
+        miniature=MINIATURE | {"stored_size": 24, "size": 16},
+        thinning=THINNING,
+        signed_scores=signed_colour_scores,
+    )
+}

@@ -20,10 +20,14 @@ def unit_length(rows: Tensor) -> Tensor:
     return rows / torch.where(length > 0, length, math.inf)
 
 
-def cosine_scores(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
-    """Return the logarithm of CMC's critic (n, k), for anchors (n, d) and candidates (k, d)."""
+def check_temperature(temperature: float) -> None:
     if not 0 < temperature < math.inf:
         raise InputError(f"temperature must be positive and finite, got {temperature}")
+
+
+def cosine_scores(anchors: Tensor, candidates: Tensor, temperature: float) -> Tensor:
+    """Return the logarithm of CMC's critic (n, k), for anchors (n, d) and candidates (k, d)."""
+    check_temperature(temperature)
     if anchors.ndim != 2 or anchors.shape[1:] != candidates.shape[1:]:
         shapes = f"{tuple(anchors.shape)} and {tuple(candidates.shape)}"
         raise ValueError(f"need shapes (n, d) and (k, d), got {shapes}")

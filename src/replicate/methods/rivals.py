@@ -13,7 +13,7 @@ from replicate.errors import InputError
 from replicate.losses.simclr import nt_xent
 from replicate.methods.cmc import Branches
 from replicate.metrics import segmentation
-from replicate.models.encoders import Encoder, mlp, view_decoder
+from replicate.models.encoders import Encoder, layer_widths, mlp, view_decoder
 
 REGRESSIONS = {"l1": l1_loss, "l2": mse_loss}
 
@@ -72,6 +72,27 @@ class Predictive(Branches):
         return self.error(guessed_colour, colour) + self.error(guessed_light, light)
 
 
+class OneWayPredictive(Branches):
+    """The first view's encoder of maps, with a decoder that predicts the second view.
+
+    With the regression "classes", that view holds class numbers, and 0 means unlabelled.
+    """
+
+    def __init__(self, encoder: Encoder, outputs: int, regression: str) -> None:
+        decoder = view_decoder(encoder.width, outputs)
+        super().__init__([encoder], [decoder])
+        self.error = _class_error if regression == "classes" else REGRESSIONS[regression]
+
+    def loss(self, views: Sequence[Tensor], rows: Tensor, generator: Generator) -> Tensor:
+        seen, target = views
+        (prediction,) = self([seen])
+        return self.error(interpolate(prediction, target.shape[2:]), target)
+
+
+def _class_error(scores: Tensor, labels: Tensor) -> Tensor:
+    return cross_entropy(scores, labels[:, 0].long() - 1, ignore_index=-1)
+
+
 class Supervised(Branches):
     """The encoders, trained on the labels through one linear classifier."""
 
@@ -89,12 +110,12 @@ class Supervised(Branches):
 
 
 class Segmenter(Branches):
-    """An encoder of one channel, trained together with a head like the segmentation probe's."""
+    """An encoder, trained together with a head like the segmentation probe's."""
 
     weights: Tensor
 
     def __init__(self, encoder: Encoder, labels: Tensor, classes: int) -> None:
-        width = segmentation.hypercolumns(encoder.eval(), torch.zeros(1, 1, 32, 32)).shape[-1]
+        width = sum(layer_widths(encoder))
         super().__init__([encoder], [mlp(width, segmentation.HIDDEN, classes)])
         at_places = segmentation.labels_at_places(labels)
         self.register_buffer("weights", segmentation.class_weights(at_places, classes))
@@ -102,11 +123,11 @@ class Segmenter(Branches):
     def loss(self, views: Sequence[Tensor], rows: Tensor, generator: Generator) -> Tensor:
         """Return the cross-entropy of the labelled places.
 
-        The one view holds the picture and its labels as two channels, cropped together.
+        The one view has the labels as its last channel, so that they are cropped with it.
         """
         (crops,) = views
-        scores = self.heads[0](segmentation.hypercolumns(self.encoders[0], crops[:, :1]))
-        classes = segmentation.labels_at_places(crops[:, 1]).flatten()
+        scores = self.heads[0](segmentation.hypercolumns(self.encoders[0], crops[:, :-1]))
+        classes = segmentation.labels_at_places(crops[:, -1]).flatten()
         return cross_entropy(scores.flatten(0, 2), classes, self.weights, ignore_index=-1)
 
 

@@ -7,10 +7,9 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import cross_entropy, interpolate
 
-from replicate.models.encoders import mlp
+from replicate.models.encoders import layer_maps, mlp
 from replicate.training import Schedule, train
 from replicate.training.loop import Trial
-from replicate.training.precision import in_mixed_precision
 
 STRIDE = 4  # pixels between the places that have features
 PLACES = 200  # of each training image, drawn at random
@@ -28,18 +27,8 @@ class Segmentation(NamedTuple):
 def hypercolumns(encoder: nn.Sequential, view: Tensor) -> Tensor:
     """Return every layer's features at every fourth pixel, shape (n, h / 4, w / 4, features)."""
     grid = [side // STRIDE for side in view.shape[2:]]
-
-    def stacked(maps: Tensor) -> Tensor:
-        layers = []
-        for layer in encoder:
-            maps = layer(maps)
-            if isinstance(layer, nn.ReLU):
-                layers.append(interpolate(maps, grid, mode="bilinear"))
-        return torch.cat(layers, dim=1).permute(0, 2, 3, 1)
-
-    if encoder.training:
-        return in_mixed_precision(stacked, view)
-    return stacked(view)
+    layers = [interpolate(maps, grid, mode="bilinear") for maps in layer_maps(encoder, view)]
+    return torch.cat(layers, dim=1).permute(0, 2, 3, 1)
 
 
 def labels_at_places(labels: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from replicate.training.precision import in_mixed_precision
+from replicate.training.precision import in_mixed_precision, mixed_precision
 
 GRID = 2  # features are the last maps, averaged down to GRID x GRID
 
@@ -80,6 +80,29 @@ def lean_encoder(channels: int, width: int) -> Encoder:
     )
 
 
+def layer_maps(encoder: nn.Sequential, view: Tensor) -> list[Tensor]:
+    """Return an encoder's maps after each of its ReLUs, from the first layer to the last."""
+    maps = view
+    by_layer = []
+    with mixed_precision(view.device, wanted=encoder.training):
+        for layer in encoder:
+            maps = layer(maps)
+            if isinstance(layer, nn.ReLU):
+                by_layer.append(maps.float())
+    return by_layer
+
+
+def layer_widths(encoder: nn.Sequential) -> list[int]:
+    """Return how many maps each layer of ``layer_maps`` has."""
+    widths = []
+    for layer in encoder:
+        if isinstance(layer, nn.Conv2d):
+            width = layer.out_channels
+        if isinstance(layer, nn.ReLU):
+            widths.append(width)
+    return widths
+
+
 def pooled(maps: Encoder) -> Encoder:
     """Extend an encoder of maps to give the features that heads and probes read."""
     return Encoder(maps, GridPool(), nn.Flatten(), width=maps.width * GRID**2)
@@ -105,16 +128,3 @@ def view_decoder(maps: int, channels: int) -> Encoder:
         layers += [doubling, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
     layers += [nn.Conv2d(outputs, 4 * channels, 3, padding=1, bias=False), nn.PixelShuffle(2)]
     return Convolutions(*layers, nn.BatchNorm2d(channels), width=channels)
-
-
-class PatchHead(nn.Module):
-    """Embeds an encoder's maps as a whole (n, d), and place by place (n, places, d)."""
-
-    def __init__(self, local: nn.Module, whole: nn.Module) -> None:
-        super().__init__()
-        self.local = local
-        self.whole = whole
-
-    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        places = maps.flatten(2).mT
-        return self.whole(places.mean(dim=1)), self.local(places)

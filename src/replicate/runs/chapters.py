@@ -49,7 +49,8 @@ def _check_unused(notebook: str, others: dict[str, str]) -> None:
 
 def is_in_library(chapter: str) -> bool:
     """Say whether the chapter's module is the library's, and not one that a reader added."""
-    return (PACKAGE / "experiments" / f"{chapter}.py").is_file()
+    folder = PACKAGE / "experiments"
+    return (folder / f"{chapter}.py").is_file() or (folder / chapter / "__init__.py").is_file()
 
 
 def own_chapters() -> dict[str, str]:

@@ -51,14 +51,10 @@ class Arm(ABC):
         """Return a new head for each encoder, which gives the embeddings that the loss scores."""
         return [picture_head(encoder.width) for encoder in encoders]
 
-    def cmc_recipe(self) -> Recipe:
-        """Return the recipe from which CMC takes its loss."""
-        return self.recipe
-
     def cmc(self, samples: int = 0, kind: type[Contrastive] = Contrastive) -> Contrastive:
         """Return a new model. With a memory bank, it needs the number of ``samples``."""
         encoders = self.encoders()
-        return kind(encoders, self.heads(encoders), self.cmc_recipe(), samples)
+        return kind(encoders, self.heads(encoders), self.recipe, samples)
 
     def fit(
         self,

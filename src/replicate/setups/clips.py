@@ -100,14 +100,16 @@ def train_and_name_actions(split: tuple[Clips, Clips], arm: ClipArm, trial: Tria
     return action_hits(split, arm, model, trial.device)
 
 
-def interval_over_groups(values: np.ndarray, clips: Clips) -> tuple[float, float]:
-    """Return the 95% bootstrap interval of the clips' mean value, drawing whole groups."""
+def interval_over_groups(
+    values: np.ndarray, labels: np.ndarray, groups: np.ndarray
+) -> tuple[float, float]:
+    """Return the 95% bootstrap interval of some clips' mean value, drawing whole groups."""
 
     def mean(sums: np.ndarray, sizes: np.ndarray, axis: int) -> np.ndarray:
         return sums.sum(axis) / sizes.sum(axis)
 
-    groups = pd.Series(values).groupby([clips.labels, clips.groups])
-    sums_and_sizes = (groups.sum().to_numpy(), groups.size().to_numpy())
+    films = pd.Series(values).groupby([labels, groups])
+    sums_and_sizes = (films.sum().to_numpy(), films.size().to_numpy())
     result = stats.bootstrap(
         sums_and_sizes, mean, paired=True, method="percentile", rng=np.random.default_rng(0)
     )

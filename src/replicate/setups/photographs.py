@@ -32,11 +32,14 @@ def labelled_count(settings: "PhotographSettings", data: Data) -> int:
     return count * 4 // 5 if settings.held_out == "validation" else count
 
 
-def _check_dataset(name: str, settings: "PhotographSettings", data: Data) -> None:
+def _check_dataset(name: str, settings: Any, data: Data) -> None:
     dataset = data[name]
     require_columns(dataset, "images", "labels", "test")
     if dataset["images"].shape[3:] != (3,) or dataset["labels"].ndim != 1:
         raise ValueError(f"{name} needs RGB images (n, h, w, 3), labels (n,) and test (n,)")
+
+
+PhotographDataset = Annotated[str, checked_by(_check_dataset)]
 
 
 def _check_batch(batch: int, settings: "PhotographSettings", data: Data) -> None:
@@ -50,7 +53,7 @@ class PhotographSettings(TrainingSettings):
     """The defaults are a small set-up, with which a chapter can train many arms."""
 
     optimiser: str = "muon"
-    dataset: Annotated[str, checked_by(_check_dataset)] = "stl10"
+    dataset: PhotographDataset = "stl10"
     unlabelled: NonNegativeInt | None = None  # the most such images to train on; None: all
     encoder: str = "lean"
     stored_size: Side = 48  # crops are cut from images of this size, and probes read them

@@ -1,7 +1,7 @@
 """bfloat16 where it is fast. Elsewhere all stays in float32, so that machines compare."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -12,11 +12,18 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
+def mixed_precision(device: torch.device, wanted: bool = True) -> AbstractContextManager[Any]:
+    """Return a context in which layers compute in bfloat16, if that is wanted and fast."""
+    if wanted and has_fast_bfloat16(device):
+        return torch.autocast(device.type, torch.bfloat16)
+    return nullcontext()
+
+
 def in_mixed_precision(layers: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
     """Apply the layers in bfloat16 where it is fast. Weights, outputs and losses stay float32."""
     if not has_fast_bfloat16(inputs.device):
         return layers(inputs)
-    with torch.autocast(inputs.device.type, torch.bfloat16):
+    with mixed_precision(inputs.device):
         return layers(inputs).float()
 
 

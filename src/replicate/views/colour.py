@@ -3,6 +3,9 @@
 import torch
 from torch import Tensor
 
+Weights = tuple[float, float, float]
+Matrix = tuple[Weights, Weights, Weights]
+
 # Linear sRGB to CIE XYZ, and the D65 white point, as in scikit-image.
 XYZ_FROM_RGB = (
     (0.412453, 0.357580, 0.180423),
@@ -23,10 +26,28 @@ def as_floats(rgb: Tensor) -> Tensor:
     return rgb / 255 if rgb.dtype == torch.uint8 else rgb
 
 
-def weighted_sum(rgb: Tensor, weights: tuple[float, float, float]) -> Tensor:
+def weighted_sum(rgb: Tensor, weights: Weights) -> Tensor:
     """Mix the three channels of images (n, 3, h, w) into one, of shape (n, h, w)."""
     red, green, blue = rgb.unbind(dim=1)
     return weights[0] * red + weights[1] * green + weights[2] * blue
+
+
+def mixed(rgb: Tensor, matrix: Matrix) -> Tensor:
+    """Mix the channels of images (n, 3, h, w) into three others, one for each row of weights."""
+    return torch.stack([weighted_sum(rgb, weights) for weights in matrix], dim=1)
+
+
+def rgb_to_xyz(rgb: Tensor) -> Tensor:
+    """Convert sRGB to CIE XYZ, which is linear in the light's intensity."""
+    rgb = as_floats(rgb)
+    linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
+    return mixed(linear, XYZ_FROM_RGB)
+
+
+def perceived(share_of_white: Tensor) -> Tensor:
+    """Return CIE's curve from intensity to perception: a cube root, with a straight foot."""
+    foot = 7.787 * share_of_white + 16 / 116
+    return torch.where(share_of_white > 0.008856, share_of_white ** (1 / 3), foot)
 
 
 def rgb_to_lab(rgb: Tensor) -> Tensor:
@@ -34,11 +55,8 @@ def rgb_to_lab(rgb: Tensor) -> Tensor:
 
     L runs from 0 to 100. a (green to red) and b (blue to yellow) stay within about 110 of 0.
     """
-    rgb = as_floats(rgb)
-    linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    rows = zip(XYZ_FROM_RGB, WHITE, strict=True)
-    xyz = torch.stack([weighted_sum(linear, weights) / white for weights, white in rows])
-    x, y, z = torch.where(xyz > 0.008856, xyz ** (1 / 3), 7.787 * xyz + 16 / 116)
+    channels = zip(rgb_to_xyz(rgb).unbind(dim=1), WHITE, strict=True)
+    x, y, z = [perceived(channel / white) for channel, white in channels]
     return torch.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)], dim=1)
 
 

@@ -6,19 +6,31 @@ import torch
 from torch import Tensor
 
 from replicate.errors import InputError
-from replicate.views.colour import AB_SCALE, L_CENTRE, L_SCALE, as_floats, rgb_to_lab, weighted_sum
+from replicate.views import colour, colour_spaces
+from replicate.views.colour import AB_SCALE, L_CENTRE, L_SCALE
 
-# Studio-range YCbCr (ITU-R BT.601): each row's weights of R, G and B, and its offset.
-YCBCR_FROM_RGB = (
-    ((65.481, 128.553, 24.966), 16),
-    ((-37.797, -74.203, 112.0), 128),
-    ((112.0, -93.786, -18.214), 128),
-)
+Convert = Callable[[Tensor], list[Tensor]]  # from pictures to their views
+
+CONVERSIONS = {
+    "Lab": colour.rgb_to_lab,
+    "Luv": colour_spaces.rgb_to_luv,
+    "YCbCr": colour_spaces.rgb_to_ycbcr,
+    "YIQ": colour_spaces.rgb_to_yiq,
+    "HED": colour_spaces.rgb_to_hed,
+    "HSV": colour_spaces.rgb_to_hsv,
+    "RGB": colour.as_floats,
+    "XYZ": colour.rgb_to_xyz,
+}
 # For each colour space: the names of its channels, with their rough centre and spread.
 SPACES: dict[str, dict[str, tuple[float, float]]] = {
     "Lab": {"L": (L_CENTRE, L_SCALE), "a": (0, AB_SCALE), "b": (0, AB_SCALE)},
+    "Luv": {"L": (L_CENTRE, L_SCALE), "u": (0, 20), "v": (0, 20)},
     "YCbCr": {"Y": (120, 55), "Cb": (128, 15), "Cr": (128, 15)},
+    "YIQ": {"Y": (0.45, 0.25), "I": (0, 0.08), "Q": (0, 0.03)},
+    "HED": {"H": (0.12, 0.22), "E": (0, 0.04), "D": (0.12, 0.18)},
+    "HSV": {"H": (0.3, 0.25), "S": (0.3, 0.25), "V": (0.5, 0.25)},
     "RGB": {"R": (0.45, 0.25), "G": (0.45, 0.25), "B": (0.45, 0.25)},
+    "XYZ": {"X": (0.22, 0.22), "Y": (0.22, 0.22), "Z": (0.22, 0.25)},
 }
 # Every way to take one channel from the other two, such as "Y/CbCr": its space, and that channel.
 SPLITS = {
@@ -28,20 +40,12 @@ SPLITS = {
 }
 
 
-def rgb_to_ycbcr(rgb: Tensor) -> Tensor:
-    """Convert sRGB (n, 3, height, width) to Y, from 16 to 235, and Cb and Cr, from 16 to 240."""
-    rgb = as_floats(rgb)
-    channels = [weighted_sum(rgb, weights) + offset for weights, offset in YCBCR_FROM_RGB]
-    return torch.stack(channels, dim=1)
-
-
 def split_views(rgb: Tensor, split: str) -> list[Tensor]:
     """Return one channel (n, 1, h, w) and the other two (n, 2, h, w), with spreads near 1."""
     if split not in SPLITS:
         raise InputError(f"unknown split {split!r}: choose from {', '.join(SPLITS)}")
     space, alone = SPLITS[split]
-    convert = {"Lab": rgb_to_lab, "YCbCr": rgb_to_ycbcr, "RGB": as_floats}[space]
-    values = convert(rgb)
+    values = CONVERSIONS[space](rgb)
     channels = []
     for channel, (centre, spread) in enumerate(SPACES[space].values()):
         channels.append((values[:, channel] - centre) / spread)
@@ -49,21 +53,36 @@ def split_views(rgb: Tensor, split: str) -> list[Tensor]:
     return [single[:, None], torch.stack(channels, dim=1)]
 
 
-def whitened(convert: Callable[[Tensor], list[Tensor]], rgb: Tensor) -> Callable[..., list[Tensor]]:
+def standardised(convert: Convert, rgb: Tensor) -> Convert:
+    """Wrap ``convert``, so that on these images each channel has mean 0 and variance 1."""
+    return _transformed(convert, [_standardising(view) for view in convert(rgb)])
+
+
+def whitened(convert: Convert, rgb: Tensor) -> Convert:
     """Wrap ``convert``, so that on these images a view's channels are uncorrelated, of variance 1.
 
     That changes no view's information, but shows the small difference between two like channels.
     """
-    whitenings = [_whitening(view) for view in convert(rgb)]
+    return _transformed(convert, [_whitening(view) for view in convert(rgb)])
 
-    def convert_and_whiten(images: Tensor) -> list[Tensor]:
+
+def _transformed(convert: Convert, transforms: list[tuple[Tensor, Tensor]]) -> Convert:
+    """Wrap ``convert``, to take a centre from each view's channels and mix them by a matrix."""
+
+    def convert_and_transform(images: Tensor) -> list[Tensor]:
         views = []
-        for view, (centre, matrix) in zip(convert(images), whitenings, strict=True):
+        for view, (centre, matrix) in zip(convert(images), transforms, strict=True):
             centred = view - centre.to(view.device)
             views.append(torch.einsum("dc,nchw->ndhw", matrix.to(view.device), centred))
         return views
 
-    return convert_and_whiten
+    return convert_and_transform
+
+
+def _standardising(view: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the mean of a view's channels, and their inverse spreads on a diagonal."""
+    variances, means = torch.var_mean(view, dim=(0, 2, 3))
+    return means[:, None, None], torch.diag((variances + 1e-6).rsqrt())
 
 
 def _whitening(view: Tensor) -> tuple[Tensor, Tensor]:

@@ -36,25 +36,27 @@ class ClipViews:
                 raise InputError(f"unknown view {name!r}: choose from {', '.join(CHANNELS)}")
 
     def stored(self, frames: Tensor) -> list[Tensor]:
-        """Return the clips' frames and their flow, which is computed once.
+        """Return the clips' frames and, if it is a view, their flow, which is computed once.
 
         Crops are flipped at random, so the flow keeps only the speed of a sideways move.
         """
         if frames.shape[1] <= GAP:
             raise InputError(f"a clip needs more than {GAP} frames, got {frames.shape[1]}")
+        if "flow" not in self.names:
+            return [frames]
         flow = torch.stack([clip_flow(clip).half() for clip in frames])  # (n, t - 1, 2, h, w)
         flow[:, :, 0].abs_()
         return [frames, flow]
 
     def drawn(self, stored: list[Tensor], rows: Tensor, generator: Generator) -> list[Tensor]:
         """Draw the views from a random moment of each of these clips."""
-        frames, flow = stored
+        frames = stored[0]
         start = integers(frames.shape[1] - GAP, len(rows), generator)
 
         def view(name: str) -> Tensor:
             if name == "flow":
                 between = start[:, None] + torch.arange(GAP, device=rows.device)
-                moves = flow[rows[:, None], between].flatten(1, 2).float()
+                moves = stored[1][rows[:, None], between].flatten(1, 2).float()
                 return random_crops(moves, self.size, self.smallest_area, generator)
             moment = start + GAP if name == "later" else start
             crops = random_crops(frames[rows, moment], self.size, self.smallest_area, generator)
