@@ -201,6 +201,7 @@ CLAIMS = [
         "three partners: depth, normals and the segmentation map.",
         more_accurate(("contrast_probe", "prediction_probe")),
         paper_result="Table 5",
+        seeds=8,
         controls={"untrained": "untrained_probe"},
         part="transfer",
     ),

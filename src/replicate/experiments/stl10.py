@@ -56,7 +56,7 @@ class LabelSettings(RecipeSettings):
 
     label_counts: Annotated[tuple[PositiveInt, ...], checked_by(_check_label_counts)] = COUNTS
     supervised_steps: PositiveInt = 300
-    supervised_rate: PositiveFloat = 6e-3
+    supervised_rate: PositiveFloat = 2e-3
 
 
 @dataclass(frozen=True)

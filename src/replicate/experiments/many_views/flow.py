@@ -112,7 +112,7 @@ class Settings(TrainingSettings):
     clip_steps: PositiveInt = 400
     clip_batch: Annotated[int, checked_by(_check_clip_batch)] = 64
     clip_rate: PositiveFloat = 3e-3
-    clip_temperature: PositiveFloat = 0.5
+    clip_temperature: PositiveFloat = 0.2
 
     def filming(self, dataset: Dataset) -> Filming | None:
         """Return how to film the data set's digits, or None if it has clips already."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
 from replicate.datasets.nyu import CLASSES
@@ -41,6 +41,8 @@ PARTNERS = ("depth", "normals", "labels")
 class Settings(RoomSettings):
     """Here ``room_rate`` and ``room_jitter`` are those of contrast."""
 
+    seeds: PositiveInt = 8
+    room_temperature: PositiveFloat = 0.1
     dataset: PhotographDataset = "stl10"  # probed, and never trained on
     stored_size: Side = 48
     predictive_rate: PositiveFloat = 7e-3
