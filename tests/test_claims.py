@@ -140,6 +140,15 @@ def test_controls_stand_beside_a_verdict_and_say_whether_they_are_means(make_rec
         assert "mean of 5 seeds: PCA 0.6" in report and "one seed: untrained 0.4" in report
 
 
+def test_a_verdict_names_the_controls_that_its_record_lacks(make_record):
+    measured = dict.fromkeys([*REGIONS.test.names, *REGIONS.controls.values()], [1] * 5)
+    assert "lacks" not in judge(REGIONS, make_record(measured=measured)).reason
+    del measured["pca_accuracy"]
+    finding = judge(REGIONS, make_record(measured=measured))
+    assert finding.verdict == "replicated"
+    assert finding.reason.endswith("of its controls, the record lacks pca_accuracy")
+
+
 def test_kinds_are_tallied_apart():
     groups = by_kind([judge(claim, None) for claim in CLAIMS])
     assert list(groups) == list(KINDS.values())

@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 from tabulate import tabulate
 from torch import nn
 
+from replicate.claims import check_claims
 from replicate.claims.reports import as_markdown
 from replicate.claims.verdicts import judge_chapter
 from replicate.errors import InputError
@@ -41,13 +42,18 @@ LISTED = "source_of"  # in a listing's metadata, for `replicate refresh`
 
 
 def start(chapter: str, profile: str, device: str, resume: bool, changes: Mapping[str, Any]) -> Run:
-    """Open the chapter's run, and tell the reader what it runs on."""
+    """Open the chapter's run, and tell the reader what it runs on.
+
+    The run has ``settings``, ``data`` by each data set's name, and ``device``. A wrong setting,
+    or a wrong name in one of your claims, is refused here, before anything trains.
+    """
     shell = get_ipython()
     if shell is not None:
         _check_injected(shell.user_ns.get("In", []))
         shell.display_formatter.formatters["image/png"].for_type(Figure, as_png)
     use_style()
     run = open_run(chapter, profile, device, resume, changes)
+    check_claims(run.name)
     data = ", ".join(f"{name} ({dataset.origin})" for name, dataset in run.data.items())
     notice = f"Profile `{profile}`, device `{run.device.type}`. Data: {data or 'built in'}."
     if profile == "quick":
@@ -84,9 +90,10 @@ def finish(run: Run, record_path: str | None, *, notice: bool = True) -> Record:
         record = record_run(run)
     if notice:
         seeds = f"{len(record.seeds)} seeds" if len(record.seeds) > 1 else "one seed"
+        source = "library" if is_in_library(run.chapter) else "module"
         say(
             "> **Your edits above do not reach this part,** and you can stop here. It shows the "
-            f"library's run on the `{record.profile}` profile, with {seeds}."
+            f"{source}'s run on the `{record.profile}` profile, with {seeds}."
         )
     if not is_in_library(run.chapter):  # the book's own use `say`, and need no hidden outputs
         quote(**{name: record.mean(name) for name in record.names})

@@ -2,8 +2,10 @@
 
 from replicate.claims import cmc, drlim
 from replicate.claims.criteria import Claim, Comparison, Threshold
+from replicate.claims.own import check_measurements, own_claims
 from replicate.errors import InputError
-from replicate.runs.chapters import chapters, experiment, own_chapters
+from replicate.runs.chapters import chapters, is_in_library, own_chapters
+from replicate.runs.parts import chapter_of
 
 __all__ = ["Claim", "Comparison", "Threshold"]
 
@@ -15,10 +17,17 @@ def all_claims() -> list[Claim]:
     names = chapters()
     claims = [claim for claim in CLAIMS if claim.chapter in names or claim.test is None]
     for chapter in own_chapters():
-        for claim in getattr(experiment(chapter), "CLAIMS", []):
+        for claim in own_claims(chapter):
             if any(claim.id == other.id for other in claims):
-                raise InputError(f"experiments/{chapter}.py repeats the claim {claim.id!r}")
-            if claim.test and claim.chapter not in names:
-                raise InputError(f"the claim {claim.id!r} names no chapter: write {chapter!r}")
+                raise InputError(
+                    f"experiments/{chapter}.py repeats the claim {claim.id!r}: give it its own id"
+                )
             claims.append(claim)
     return claims
+
+
+def check_claims(name: str) -> None:
+    """Refuse a mistake in a reader's claims, before the chapter or part of this name trains."""
+    claims = [claim for claim in all_claims() if claim.test and claim.record_name == name]
+    if claims and not is_in_library(chapter_of(name)):
+        check_measurements(claims, name)

@@ -58,6 +58,9 @@ def judge(claim: Claim, record: Record | None, check_code: bool = True) -> Findi
     else:
         verdict = claim.test.verdict(measured)
         reason = claim.test.evidence(measured)
+        missing_controls = [name for name in claim.controls.values() if name not in record.names]
+        if missing_controls:
+            reason += f"; of its controls, the record lacks {', '.join(missing_controls)}"
     controls = {
         label: record.values(name) for label, name in claim.controls.items() if name in record.names
     }

@@ -112,7 +112,7 @@ def refresh(arguments: Namespace) -> int:
 
 
 def experiment(arguments: Namespace) -> None:
-    from replicate.claims import elsewhere, reports, verdicts
+    from replicate.claims import check_claims, elsewhere, reports, verdicts
     from replicate.runs import lifecycle
     from replicate.setups import multi_gpu
     from replicate.training.distributed import process_count
@@ -128,6 +128,7 @@ def experiment(arguments: Namespace) -> None:
         arguments.resume,
         _changes(arguments),
     )
+    check_claims(run.name)
     path = arguments.out or build_folder() / "records" / run.profile / f"{run.name}.json"
     if path.is_dir():
         raise InputError(f"{path} is a folder: give --out a file name")

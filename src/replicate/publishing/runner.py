@@ -1,6 +1,7 @@
 """Running chapters into ``_build``, and publishing them."""
 
 import base64
+import re
 import shutil
 import time
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from replicate.claims import check_claims
 from replicate.errors import InputError
 from replicate.folders import atomic_write, own_book
 from replicate.publishing.execution import execute
@@ -16,6 +18,7 @@ from replicate.publishing.model_export import export_models
 from replicate.publishing.notebook_file import read_notebook, write_notebook
 from replicate.publishing.outputs_hash import store_outputs_hash
 from replicate.records import read_record, write_record
+from replicate.runs.chapters import chapters as book_chapters
 from replicate.runs.editions import Edition, last_run, published
 from replicate.runs.lifecycle import open_run, record_run
 from replicate.runs.out_of_memory import is_out_of_memory, out_of_memory_advice
@@ -23,6 +26,8 @@ from replicate.runs.parts import chapter_of
 from replicate.runs.signature import cache_signatures
 from replicate.runs.staleness import staleness
 from replicate.runs.workers import side_by_side, worker_count
+
+CALL_OF_START = re.compile(r"""^\w+ = start\(\s*["'](\w+)["']""", re.MULTILINE)
 
 
 def run_chapters(
@@ -44,7 +49,8 @@ def run_chapters(
         _check_publishable(profile, changes)
     for name in names:  # so that a mistake shows before anything trains
         open_run(name, profile, device, resume, changes)
-        read_notebook(published().notebook(chapter_of(name)))
+        _check_notebook(chapter_of(name))
+        check_claims(name)
         if keep_record:
             _check_keepable(name, profile)
     print(f"Running on the {profile} profile: {', '.join(names)}", flush=True)
@@ -94,6 +100,17 @@ def _notebooks_to_execute(names: Sequence[str], shows_parts: bool) -> list[str]:
         if name == chapter or (shows_parts and published().record(chapter).exists()):
             chapters.append(chapter)
     return list(dict.fromkeys(chapters))
+
+
+def _check_notebook(chapter: str) -> None:
+    """Refuse a damaged notebook, or a copy that would save its original's record as its own."""
+    path = published().notebook(chapter)
+    code = [cell.source for cell in read_notebook(path).cells if cell.cell_type == "code"]
+    opened = CALL_OF_START.findall("\n".join(code))
+    if opened and chapter not in opened and opened[0] in book_chapters():
+        raise InputError(
+            f"{path.name} opens the run of {opened[0]}: write {chapter!r} in its call of start"
+        )
 
 
 def _check_publishable(profile: str, changes: Mapping[str, str] | None) -> None:
