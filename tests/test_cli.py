@@ -143,10 +143,10 @@ def test_a_loss_that_is_not_finite_names_its_step_and_leaves_no_record(book, ref
     ("name", "notebook", "source", "cause"),
     [
         ("mine", "02_mine", "", "chapter number 02 is used by both 02_mine and 02_mnist"),
-        ("norb", "12_norb", "", "the chapter name norb is already used by the library"),
-        ("typo", "12_typo", "def (", "experiments/typo.py does not import: SyntaxError"),
-        ("slip", "12_slip", "a = 1\nb = c", "does not import at line 2: NameError"),
-        ("empty", "12_empty", "", "needs measure(run, seed)"),
+        ("norb", "20_norb", "", "the chapter name norb is already used by the library"),
+        ("typo", "20_typo", "def (", "experiments/typo.py does not import: SyntaxError"),
+        ("slip", "20_slip", "a = 1\nb = c", "does not import at line 2: NameError"),
+        ("empty", "20_empty", "", "needs measure(run, seed)"),
         ("alone", "alone", "", "needs experiments/NAME.py and notebooks/NN_NAME.ipynb"),
     ],
 )
@@ -159,8 +159,9 @@ def test_a_mistake_in_a_readers_chapter_is_named(book, refused, name, notebook, 
 
 def test_a_books_chapters_are_those_in_its_folder(book, capsys, refused):
     (book / "notebooks/11_simclr.ipynb").rename(book / "notebooks/11_notes.ipynb")
-    (book / "notebooks/04_norb.ipynb").rename(book / "notebooks/14_norb.ipynb")
-    assert list(chapters().items())[-2:] == [("your_data", "10_your_data"), ("norb", "14_norb")]
+    (book / "notebooks/04_norb.ipynb").rename(book / "notebooks/19_norb.ipynb")
+    assert list(chapters().items())[-1] == ("norb", "19_norb")
+    assert "simclr" not in chapters()
     assert "unknown chapter 'simclr'" in refused("run", "simclr")
     assert main(["claims", "--json"]) == 0
     listed = {row["id"] for row in json.loads(capsys.readouterr().out)}

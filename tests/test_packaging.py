@@ -11,8 +11,11 @@ from zipfile import ZipFile
 
 import forked
 import pytest
+from test_own_chapters import add_momentum_chapter
 
 from replicate.claims import CLAIMS
+from replicate.records import read_record
+from replicate.runs.chapters import chapters
 
 pytestmark = pytest.mark.slow
 
@@ -88,23 +91,39 @@ def test_a_students_chapter_is_treated_like_any_other(course, run, tmp_path):
         module.write_text(module.read_text().replace(old, new))
 
     def finding():
-        return json.loads(replicate("claims", "--json"))[-1]
+        rows = json.loads(replicate("claims", "--json"))
+        return next(row for row in rows if row["id"] == "soft_push.digits")
 
-    edit('"cpu": Settings()', '"cpu": Settings(5, "experiments.soft_push:small", 800, 200)')
+    small = 'dataset="experiments.soft_push:small", images=640, edges=32, steps=150'
+    edit('"cpu": Settings()', f'"cpu": Settings({small})')
     edit("import padded", "import padded\nfrom replicate.datasets import mnist_stand_in")
     edit("def draw(", "def small(profile): return mnist_stand_in()\ndef draw(")
-    replicate("run", "12", "--profile", "cpu", "--publish")
+    add_momentum_chapter(book)  # one of the closing project's questions, as its page prints it
+    replicate("run", "20", "--profile", "cpu", "--publish")
     row = finding()
-    assert (row["id"], row["verdict"], row["stale"]) == ("soft_push.digits", "replicated", None)
+    assert (row["verdict"], row["stale"]) == ("replicated", None)
+    assert list(row["controls"]) == ["untrained", "no push"]
     assert "soft_push.digits: still replicated" in replicate("compare")
-    replicate("book", "--profile", "cpu")
-    pages = {p.stem: p.read_text() for p in (book / "_build/cpu/html").rglob("*.html")}
-    assert "12_soft_push.html#a-map-of-unseen-digits" in pages["claims"]
-    assert "12_soft_push.html" in pages["runs"] and "12_soft_push.html" in pages["11_simclr"]
-    assert "<strong>replicated</strong>" in pages["12_soft_push"]
+
+    replicate("run", "momentum", "-p", "held_out=validation", "-p", "seeds=1")
+    pilot = read_record(book / "_build/quick/book/results/momentum.json")
+    for arm in ("momentum", "no_momentum", "in_batch"):
+        assert pilot.mean(f"{arm}_probe") > pilot.mean("untrained_probe")
+    assert len(pilot.signature.losses) == 3  # equal trainings would count as one
+
+    replicate("book", "--profile", "quick")
+    pages = {p.stem: p.read_text() for p in (book / "_build/quick/html").rglob("*.html")}
+    assert "20_soft_push.html#the-trained-map-beside-its-controls" in pages["claims"]
+    last_chapter = list(chapters().values())[-1]
+    assert "20_soft_push.html" in pages["runs"] and "20_soft_push.html" in pages[last_chapter]
+    assert "<strong>replicated</strong>" in pages["20_soft_push"]
+    assert "momentum.helps" in pages["claims"]
+    assert f"untrained {pilot.mean('untrained_probe'):.3g}" in pages["21_momentum"]
+    for name in ("PhotographSettings", "PhotographArm.fit", "arm_for"):
+        assert f'id="replicate.setups.photographs.{name}"' in pages["book"]
     assert "Your instructor has the handouts" in pages["students"]
 
-    edit("pull.mean() + 0.1 * push.mean()", "0 * pull.mean()")
+    edit("pull_energy + settings.push_weight * push_energy", "0 * pull_energy")
     assert finding()["stale"] == "its code has changed"
     replicate("run", "soft_push", "--profile", "cpu", "--resume")
     assert "CHANGED from replicated" in replicate("compare", status=1)

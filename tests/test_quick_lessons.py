@@ -4,7 +4,6 @@ The scores are read from the tables that the reader sees. Those in per cent stay
 """
 
 import math
-import shutil
 from dataclasses import replace
 from functools import cache
 
@@ -16,8 +15,6 @@ from replicate.datasets.factors import SUBSETS
 from replicate.experiments import which_views, your_data
 from replicate.experiments.norb import read_out_r2
 from replicate.metrics import rms_radius
-from replicate.runs.chapters import experiment
-from replicate.runs.lifecycle import open_run
 
 pytestmark = pytest.mark.slow
 thorough = pytest.mark.thorough
@@ -158,14 +155,6 @@ def test_the_fits_to_a_film_and_to_reliefs_beat_their_controls(capsys):
 def test_simclr_beats_its_untrained_encoder():
     probe = as_written("simclr").scores("Probe")
     assert probe["yours"] > probe["untrained"] + 10
-
-
-@thorough
-def test_the_example_chapter_beats_its_untrained_network(book, root):
-    shutil.copytree(root / "example", book, dirs_exist_ok=True)
-    run = open_run("soft_push", "quick", "cpu")
-    measured = experiment("soft_push").measure(run, seed=0)
-    assert measured["accuracy"] > measured["untrained_accuracy"] + 0.05
 
 
 @thorough

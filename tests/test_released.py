@@ -64,6 +64,8 @@ def test_every_released_claim_is_still_listed():
 @pytest.mark.slow
 @pytest.mark.thorough
 def test_a_chapter_made_from_the_released_example_runs_as_it_did(book):
+    for later_chapter in book.glob("notebooks/1[2-9]_*.ipynb"):  # that release's copy ends at 11
+        later_chapter.unlink()
     shutil.copytree(FIXTURES / f"example-{RELEASE}", book, dirs_exist_ok=True)
     assert main(["run", "soft_push"]) == 0
     record = read_record(book / "_build/quick/book/results/soft_push.json")

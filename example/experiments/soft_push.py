@@ -1,14 +1,19 @@
-"""Does DrLIM need a margin, or will a push that fades with distance do?"""
+"""Does DrLIM need a margin, or will a push that fades with distance do?
+
+The notebook builds the method in its own cells. This module repeats it for every seed.
+"""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from replicate.claims import Claim, Comparison
 from replicate.graphs import nearest_neighbour_graph
-from replicate.losses import attraction
-from replicate.metrics import knn_accuracy
+from replicate.losses import attraction, repulsion
+from replicate.metrics import knn_accuracy, rms_radius
 from replicate.models import mnist_network
 from replicate.samplers import edge_sampler
 from replicate.training import Schedule, embed, train
@@ -17,14 +22,18 @@ from replicate.views import padded
 
 @dataclass(frozen=True)
 class Settings:
-    seeds: int = 5
+    seeds: PositiveInt = 5
+    held_out: Literal["test", "validation"] = "test"  # what the maps are scored on
     dataset: str = "mnist"  # loaded into run.data; the quick profile gets a stand-in
-    images: int = 4000
-    steps: int = 500
+    images: Annotated[int, Field(ge=16)] = 4000  # the most to train on
+    edges: Annotated[int, Field(ge=2)] = 64  # in each batch
+    steps: PositiveInt = 500
+    peak_rate: PositiveFloat = 5e-3
+    push_weight: NonNegativeFloat = 0.1
 
 
 SETTINGS = {
-    "quick": Settings(seeds=1, images=800, steps=150),
+    "quick": Settings(seeds=1, images=640, edges=32, steps=150),
     "cpu": Settings(),
     "gpu": Settings(),
 }
@@ -32,69 +41,110 @@ SETTINGS = {
 # Fix a criterion before you see a result.
 CLAIMS = [
     Claim(
-        "soft_push.digits",
-        "soft_push",
-        "A push that fades with distance also sorts 4s from 9s.",
-        "15-NN digit accuracy is higher than that of the untrained network.",
-        Comparison(("accuracy", "untrained_accuracy")),
-        kind="extension",
+        id="soft_push.digits",
+        chapter="soft_push",
+        statement="A push that fades with distance also sorts 4s from 9s.",
+        criterion="15-NN digit accuracy is higher than that of the untrained network.",
+        test=Comparison(("accuracy", "untrained_accuracy"), smallest_effect=0.005),
+        controls={"untrained": "untrained_accuracy", "no push": "no_push_accuracy"},
     )
 ]
 
 
-def draw(run, seed, test):
-    """Return 4s and 9s from the test set, or from the training set."""
-    data = run.data[run.settings.dataset]
-    rows = np.flatnonzero(np.isin(data["labels"], (4, 9)) & (data["test"] == test))
-    rows = np.random.default_rng(seed).permutation(rows)[: run.settings.images]
-    return padded(data["images"][rows]), data["labels"][rows]
+class Digits(NamedTuple):
+    images: np.ndarray  # (n, 1, 32, 32)
+    labels: np.ndarray
 
 
-def fit(images, steps, trial):
-    """Train a map in which similar images pull, and dissimilar ones push with exp(-distance)."""
-    sample = edge_sampler(nearest_neighbour_graph(images), 64, device=trial.device)
+def draw(run, seed):
+    """Return this seed's 4s and 9s: those to train on, and those to score on.
+
+    A fifth of the training set is kept for validation, so a pilot never needs a test image.
+    """
+    settings = run.settings
+    data = run.data[settings.dataset]
+    is_wanted = np.isin(data["labels"], (4, 9))
+    rows = np.flatnonzero(is_wanted & ~data["test"])
+    rows = np.random.default_rng(seed).permutation(rows)
+    validation_rows, training_rows = np.split(rows, [len(rows) // 5])
+    if settings.held_out == "validation":
+        held_rows = validation_rows
+    else:
+        held_rows = np.flatnonzero(is_wanted & data["test"])
+
+    def digits(rows):
+        return Digits(padded(data["images"][rows]), data["labels"][rows])
+
+    return digits(training_rows[: settings.images]), digits(held_rows)
+
+
+def fading_push(distance):
+    return (-distance).exp()
+
+
+def margin_push(distance):
+    return repulsion(distance, margin=1.0)
+
+
+def no_push(distance):
+    return 0 * distance
+
+
+def fit(images, graph, push, settings, trial):
+    """Train a map in which the graph's edges pull, and all other pairs push."""
+    draw_pairs = edge_sampler(graph, settings.edges, device=trial.device)
     on_device = torch.as_tensor(images).to(trial.device)
 
     def batch_loss(network, generator):
-        pairs = sample(generator)
+        pairs = draw_pairs(generator)
         points = network(on_device[pairs.samples])
         distance = (points[pairs.first] - points[pairs.second]).norm(dim=1)
-        pull = attraction(distance[~pairs.dissimilar])
-        push = (-distance[pairs.dissimilar]).exp()
-        return pull.mean() + 0.1 * push.mean()
+        pull_energy = attraction(distance[~pairs.dissimilar]).mean()
+        push_energy = push(distance[pairs.dissimilar]).mean()
+        return pull_energy + settings.push_weight * push_energy
 
-    network, _ = train(mnist_network, batch_loss, Schedule(steps, 5e-3), **vars(trial))
+    schedule = Schedule(settings.steps, settings.peak_rate)
+    network, _ = train(mnist_network, batch_loss, schedule, **vars(trial))
     return network.cpu()
 
 
-def trained(run, seed):
-    """Return this seed's trained network.
+def trained(run, seed, push):
+    """Return this seed's network. ``run.once`` lets ``--resume`` reuse a finished training."""
+    seen, _ = draw(run, seed)
+    graph = run.once(nearest_neighbour_graph, seen.images)
+    return run.once(fit, seen.images, graph, push, run.settings, run.trial(seed))
 
-    ``run.once`` lets the notebook and the record share one training, and resumes it.
-    """
-    images, _ = draw(run, seed, test=False)
-    return run.once(fit, images, run.settings.steps, run.trial(seed))
+
+def scores(run, seed, network, prefix=""):
+    """Return the accuracy and the radius of the network's map of the held-out digits."""
+    seen, unseen = draw(run, seed)
+    seen_points = embed(network, seen.images)
+    points = embed(network, unseen.images)
+    return {
+        f"{prefix}accuracy": knn_accuracy(seen_points, seen.labels, points, unseen.labels),
+        f"{prefix}radius": rms_radius(points),
+    }
 
 
 def measure(run, seed):
-    train_images, train_labels = draw(run, seed, test=False)
-    test_images, test_labels = draw(run, seed, test=True)
-
-    def accuracy(network):
-        train_points = embed(network, train_images)
-        test_points = embed(network, test_images)
-        return knn_accuracy(train_points, train_labels, test_points, test_labels)
-
-    network = trained(run, seed)
-    torch.manual_seed(seed)
+    """Score the two networks that decide the claim."""
+    torch.manual_seed(seed)  # the weights that this seed's training starts from
     untrained = mnist_network()
-    return {"accuracy": accuracy(network), "untrained_accuracy": accuracy(untrained)}
+    measured = scores(run, seed, untrained, "untrained_")
+    measured |= scores(run, seed, trained(run, seed, fading_push))
+    return measured
+
+
+def measure_once(run, seed):
+    """Score two variations that decide no claim, and so need only the first seed."""
+    measured = scores(run, seed, trained(run, seed, margin_push), "margin_")
+    measured |= scores(run, seed, trained(run, seed, no_push), "no_push_")
+    return measured
 
 
 def signed_scores(run, measured):
     """Return the scores that, beside the first losses, tell whether a result is stale.
 
-    An accuracy can flip between processors, so this takes a score that cannot.
+    An accuracy can flip between processors, so this takes the radii.
     """
-    images, _ = draw(run, 0, test=True)
-    return {"spread": embed(trained(run, 0), images).std(axis=0).sum()}
+    return {name: value for name, value in measured.items() if name.endswith("radius")}

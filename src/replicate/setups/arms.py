@@ -52,7 +52,10 @@ class Arm(ABC):
         return [picture_head(encoder.width) for encoder in encoders]
 
     def cmc(self, samples: int = 0, kind: type[Contrastive] = Contrastive) -> Contrastive:
-        """Return a new model. With a memory bank, it needs the number of ``samples``."""
+        """Return a new model. With a memory bank, it needs the number of ``samples``.
+
+        The model's ``banks`` then hold a bank for each view, whose ``momentum`` starts as 0.5.
+        """
         encoders = self.encoders()
         return kind(encoders, self.heads(encoders), self.recipe, samples)
 
@@ -63,7 +66,11 @@ class Arm(ABC):
         build: Callable[[], nn.Module] | None = None,
         **options: Any,
     ) -> Fit:
-        """Train CMC, or the rival that ``build`` makes. The options are those of ``fit_model``."""
+        """Train CMC on the samples, or train the model that ``build()`` makes.
+
+        The result has the trained ``network``, and its ``losses`` at every step. The ``options``
+        go to the training loop.
+        """
         if build is None:
             build = partial(self.cmc, len(samples))
         return fit_views(build, self.batches(samples, trial.device), self.recipe, trial, **options)

@@ -24,6 +24,8 @@ from replicate.training.batches import Batches, random_batches
 from replicate.training.loop import Trial
 from replicate.views.view_sets import ColourViews
 
+__all__ = ["PhotographArm", "PhotographSettings", "arm_for", "draw", "probe"]
+
 
 def labelled_count(settings: "PhotographSettings", data: Data) -> int:
     """Return how many labelled training images ``draw`` gives."""
@@ -50,7 +52,23 @@ def _check_batch(batch: int, settings: "PhotographSettings", data: Data) -> None
 
 @dataclass(frozen=True)
 class PhotographSettings(TrainingSettings):
-    """The defaults are a small set-up, with which a chapter can train many arms."""
+    """The base class of the settings of a chapter on photographs, such as chapter 7.
+
+    The defaults are a small set-up, with which a chapter can train many arms. Make your own frozen
+    dataclass from it, and add your fields. ``dataset``, ``encoder`` and ``optimiser`` each take
+    one of the library's names, or "module:function".
+
+    Attributes:
+        seeds: How many seeds to measure.
+        held_out: What to score on: "test", or "validation" for a fifth of the training images.
+        stored_size: The side of the images that crops are cut from, and that a probe reads.
+        size: The side of a crop, which is a multiple of 16.
+        width: How many maps the first layer of the L encoder has.
+        steps: The length of a training.
+        batch: How many images each step takes.
+        peak_rate: The highest learning rate.
+        temperature: What the loss divides each cosine by.
+    """
 
     optimiser: str = "muon"
     dataset: PhotographDataset = "stl10"
@@ -79,7 +97,7 @@ GPU: dict[str, Any] = {"stored_size": 96, "size": 64, "batch": 256, "shared_nega
 
 @dataclass(frozen=True)
 class PhotographArm(Arm):
-    """An arm whose samples are images (n, 3, h, h) of bytes."""
+    """One variant of CMC, whose samples are images (n, 3, h, h) of bytes. See ``arm_for``."""
 
     views: Any  # one of the sets in views/view_sets.py
     widths: tuple[int, ...]
@@ -103,7 +121,12 @@ class PhotographArm(Arm):
 
 
 def draw(run: Run[Any]) -> Split:
-    """Return the run's training and held-out photographs, at their stored size."""
+    """Return the run's training and held-out photographs, at their stored size.
+
+    The result is a frozen dataclass. Its ``pretraining`` holds the images to learn from without
+    labels, as bytes (n, 3, side, side). Its ``train`` and ``test`` are for the probe, and each has
+    ``images`` and ``labels``. With ``held_out="validation"``, ``test`` holds validation images.
+    """
     settings: PhotographSettings = run.settings
     dataset = run.data[settings.dataset]
     return run.once(
@@ -114,7 +137,14 @@ def draw(run: Run[Any]) -> Split:
 def arm_for(
     settings: PhotographSettings, negatives: int | None = 0, **choices: Any
 ) -> PhotographArm:
-    """Return the arm of CMC on L and ab. The ``choices`` are further fields of its recipe."""
+    """Return the arm of CMC on L and ab.
+
+    Args:
+        settings: The run's settings.
+        negatives: How many to draw from a memory bank. 0 takes the rest of the batch, with no
+            bank, and None takes the whole bank.
+        choices: What differs from the settings in this arm's loss, such as ``temperature=0.3``.
+    """
     is_large_draw = negatives is not None and negatives > settings.batch
     recipe = Recipe(
         settings.schedule(settings.steps, settings.peak_rate, settings.weight_decay),
@@ -148,7 +178,7 @@ def crop_embeddings(
 
 
 def probe(arm: PhotographArm, model: Branches, split: Split, device: Device) -> float:
-    """Return the test accuracy of a linear probe on the model's features."""
+    """Fit a linear probe to the model's features, and return its accuracy on ``split.test``."""
     train = arm.features(model, split.train.images, device)
     test = arm.features(model, split.test.images, device)
     return linear_probe(train, split.train.labels, test, split.test.labels, device=device)
