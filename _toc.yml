@@ -1,6 +1,9 @@
 format: jb-book
 root: book/index
 parts:
+  - caption: Introduction
+    chapters:
+      - file: book/introduction
   - caption: DrLIM
     numbered: 1
     chapters:

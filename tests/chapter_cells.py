@@ -28,16 +28,8 @@ SHORTER = {
     "infonce": {"steps": 30},
     "stl10": FEW_PHOTOGRAPHS | {"short_steps": 10, "width": 4, "stored_size": 16},
     "negatives": FEW_PHOTOGRAPHS | NARROW | {"steps": 25, "stored_size": 16},
-    "many_views": {
-        "factor_steps": 10,
-        "room_steps": 3,
-        "probe_steps": 10,
-        "training_clips": 10,
-        "test_clips": 10,
-        "clip_batch": 10,
-    },
-    "which_views": FEW_PHOTOGRAPHS
-    | {"steps": 3, "size": 16, "batch": 8, "splits": "L/ab,Y/CbCr,R/GB,G/RB,B/RG"},
+    "many_views": {"factor_steps": 10, "room_steps": 3, "probe_steps": 10},
+    "which_views": FEW_PHOTOGRAPHS | {"steps": 3, "size": 16, "batch": 8},
     "simclr": FEW_PHOTOGRAPHS | NARROW | {"steps": 10},
 }
 

@@ -1,6 +1,7 @@
 """The cells that a reader builds in: they equal the library."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,14 +12,16 @@ from replicate import graphs, load_model, losses, notebook
 from replicate.datasets import mnist_stand_in
 from replicate.datasets.factors import pair_counts
 from replicate.datasets.mnist import with_shifts
-from replicate.experiments import springs
+from replicate.experiments import springs, which_views
 from replicate.gaussians import GaussianViews
 from replicate.information import batch_bound
-from replicate.losses.patches import same_place_loss
+from replicate.losses.patches import PatchEmbeddings, patch_loss
 from replicate.losses.simclr import nt_xent
 from replicate.methods import drlim
+from replicate.methods.patches import PatchHead
 from replicate.metrics import knn_accuracy
 from replicate.models import mnist_network, norb_network
+from replicate.models.encoders import layer_maps, layer_widths
 from replicate.samplers import edge_sampler
 from replicate.setups.photographs import arm_for
 from replicate.views import padded
@@ -122,19 +125,29 @@ def test_chapter_7s_bank_and_losses_equal_the_librarys(z_momentum):
 @pytest.mark.parametrize(("title", "graph"), [("core view", "core"), ("full graph", "full")])
 def test_chapter_8s_losses_and_counts_equal_the_librarys(title, graph):
     cell = as_written("many_views").names
-    z = list(embeddings(4, 8, 5, 6))
-    ours = cell["graph_loss"](z, cell["graphs"][title], 0.2, cell["same_place"])
-    torch.testing.assert_close(
-        ours, losses.multiview_loss(z, graph, 0.2, pair_loss=same_place_loss)
-    )
+    z = [PatchEmbeddings(view[:, 0], view[:, 1:]) for view in embeddings(4, 8, 5, 6)]
+    ours = cell["graph_loss"](z, cell["graphs"][title], 0.2, cell["patch_loss"])
+    pair_loss = partial(patch_loss, "global_local")
+    torch.testing.assert_close(ours, losses.multiview_loss(z, graph, 0.2, pair_loss=pair_loss))
     assert cell["counts"][title] == pair_counts(graph)
 
 
 @pytest.mark.thorough
-def test_chapter_9_places_a_readers_copy_of_a_split_on_the_books():
-    own = {"[blurred, rgb - blurred]": 'split_views(photographs, "R/GB")'}
-    outcomes = run_cells("which_views", own).names["outcomes"]
-    assert outcomes["yours"].bound == outcomes["R/GB"].bound != outcomes["L/ab"].bound
+def test_chapter_9s_experiment_equals_the_librarys():
+    cell = as_written("which_views").names
+    arm = which_views.colour_arm(cell["settings"], "R/GB")
+    library = which_views.try_colours(cell["split"], arm, "standardised", cell["run"].trial(0))
+    assert cell["outcomes"]["R/GB"]["bound"] == pytest.approx(library.bound, abs=1e-3)
+    assert cell["outcomes"]["L/ab"]["bound"] != pytest.approx(library.bound, abs=1e-3)
+
+
+def test_chapter_8s_branch_equals_the_librarys():
+    branch = as_written("many_views").names["Branch"](2)
+    head = PatchHead(layer_widths(branch.encoder), slice(None))
+    head.whole = branch.global_head
+    head.local = branch.local_heads
+    view = embeddings(3, 2, 16, 16)
+    torch.testing.assert_close(branch(view), tuple(head(layer_maps(branch.encoder, view))))
 
 
 def test_chapter_11s_loss_and_views_equal_the_librarys():

@@ -213,9 +213,9 @@ def test_a_chain_is_counted_and_trained_on_factors_and_on_rooms():
     def gradient_on_lightness(names):
         """Return it after the head of the normals has been spoilt."""
         model = names["new_model"]()
-        nn.init.constant_(model.heads[3][-1].bias, math.nan)
+        nn.init.constant_(model[3].global_head[-1].bias, math.nan)
         loss = names["room_loss"](model, torch.Generator())
-        return torch.autograd.grad(loss, model.encoders[0][0].weight)[0]
+        return torch.autograd.grad(loss, model[0].encoder[0].weight)[0]
 
     assert gradient_on_lightness(before).isnan().all()
     assert gradient_on_lightness(after).isfinite().all()  # L is paired with colour alone
@@ -226,7 +226,7 @@ def test_a_dropped_view_loses_its_factor_and_its_encoder_is_never_run():
     before, after = before_and_after("many_views", {"[0, 1, 2, 3]": "[0, 1, 3]"}, "your encoder")
     its_own = SUBSETS.index((2,))
     assert after["kept"]["full graph"][its_own] < 0.01 < before["kept"]["full graph"][its_own]
-    norms = [layers(encoder, nn.BatchNorm2d)[0] for encoder in after["model"].encoders]
+    norms = [layers(branch, nn.BatchNorm2d)[0] for branch in after["model"]]
     steps = after["settings"].room_steps
     assert [norm.num_batches_tracked for norm in norms] == [steps, steps, 0, steps]
 
@@ -235,10 +235,11 @@ def test_a_dropped_view_loses_its_factor_and_its_encoder_is_never_run():
 def test_own_views_get_encoders_of_their_channels_and_move_only_their_own_star():
     edits = {"[blurred, rgb - blurred]": "[rgb[:, :2], rgb]"}
     before, after = before_and_after("which_views", edits, "Your views")
-    first_layers = [layers(encoder, nn.Conv2d)[0] for encoder in after["arm"].encoders()]
+    arm = after["arm_with"](after["my_views"])
+    first_layers = [layers(encoder, nn.Conv2d)[0] for encoder in arm.encoders()]
     assert [layer.in_channels for layer in first_layers] == [2, 3]
-    assert after["outcomes"]["yours"].bound != before["outcomes"]["yours"].bound
-    assert after["outcomes"]["L/ab"].bound == before["outcomes"]["L/ab"].bound
+    assert after["outcomes"]["yours"]["bound"] != before["outcomes"]["yours"]["bound"]
+    assert after["outcomes"]["L/ab"] == before["outcomes"]["L/ab"]
 
 
 def copies_of_an_orange_picture(names):

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from replicate.claims import CLAIMS
-from replicate.claims.criteria import KINDS, Comparison, Threshold, t_interval
+from replicate.claims.criteria import KINDS, Comparison, Margins, Threshold, t_interval
 from replicate.claims.reports import as_json, as_markdown, as_text, by_kind
 from replicate.claims.verdicts import judge
 from replicate.errors import InputError
@@ -177,3 +177,25 @@ def test_nce_is_judged_only_if_the_probe_can_tell_16_negatives_from_1(gap, with_
     (test,) = [claim.test for claim in CLAIMS if claim.id == "cmc.nce"]
     probes = {"bank16_probe": [0.5, 0.51, 0.52], "bank1_probe": [with_one] * 3}
     assert test.verdict({"nce_gap": [gap] * 3} | probes) == verdict
+
+
+@pytest.mark.parametrize(
+    ("gaps", "verdict"),
+    [
+        ([-0.1, 0.0, 0.1], "replicated"),
+        ([0.5, 0.55, 0.6], "replicated"),  # a difference, but too small to matter
+        ([-2.0, 0.0, 2.0], "inconclusive"),  # no difference found is not yet a tie
+        ([0.8, 1.0, 1.2], "inconclusive"),
+        ([2.0, 2.1, 2.2], "not replicated"),
+        ([-2.0, -2.1, -2.2], "not replicated"),
+    ],
+)
+def test_a_tie_needs_its_whole_interval_between_the_margins(gaps, verdict):
+    assert Margins(("a", "b", -1, 1)).verdict({"a": gaps, "b": [0, 0, 0]}) == verdict
+
+
+def test_two_graphs_that_learn_nothing_do_not_count_as_a_tie():
+    (tie,) = [claim.test for claim in CLAIMS if claim.id == "cmc.views.core"]
+    graphs = dict.fromkeys(["full_L_miou", "core_L_miou"], (0.2, 0.201, 0.199))
+    assert tie.verdict(graphs | {"untrained_L_miou": [0.2] * 3}) == "not replicated"
+    assert tie.verdict(graphs | {"untrained_L_miou": [0.15] * 3}) == "replicated"

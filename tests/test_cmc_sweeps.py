@@ -8,12 +8,12 @@ import torch
 from torch import nn
 
 from replicate.datasets import factors
-from replicate.experiments import many_views, negatives, stl10, which_views
+from replicate.experiments import negatives, stl10, which_views
 from replicate.information import Bound
 from replicate.metrics.costs import gathered_scores, kept_megabytes, loss_costs
 from replicate.models.memory import MemoryBank
 from replicate.runs.lifecycle import open_run
-from replicate.setups.rooms import fit_rooms
+from replicate.setups.rooms import draw_rooms, fit_rooms, room_arm
 from replicate.training import Schedule
 from replicate.training.loop import Trial
 
@@ -85,8 +85,8 @@ def test_a_view_sees_its_own_factors_and_no_other():
 
 
 def test_validation_rooms_come_from_the_training_rooms():
-    train = many_views.rooms(open_run("many_views"))[0]
-    parts = many_views.rooms(open_run("many_views", changes={"held_out": "validation"}))
+    train = draw_rooms(open_run("many_views"))[0]
+    parts = draw_rooms(open_run("many_views", changes={"held_out": "validation"}))
     scenes = sorted(view.tobytes() for part in parts for view in part.views)
     assert scenes == sorted(view.tobytes() for view in train.views)
 
@@ -94,9 +94,9 @@ def test_validation_rooms_come_from_the_training_rooms():
 @pytest.mark.parametrize("objective", ["same_place", "global_local", "whole_image", "supervised"])
 def test_each_room_objective_starts_from_the_untrained_encoder_and_learns(objective):
     run = open_run("many_views")
-    scenes = many_views.rooms(run)[0]
+    scenes = draw_rooms(run)[0]
     train = scenes._replace(views=scenes.views[:16], labels=scenes.labels[:16])  # one batch
-    arm = many_views.room_arm(run.settings)
+    arm = room_arm(run.settings)
     views = ("L",) if objective == "supervised" else ("L", "ab")
 
     def fit(objective, schedule):

@@ -1,5 +1,7 @@
 """Colour splits, patches, surface normals and optical flow."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -10,7 +12,7 @@ from replicate.views import lab_views
 from replicate.views.flow import optical_flow
 from replicate.views.geometry import surface_normals
 from replicate.views.patches import distant_patches, nearby_patches
-from replicate.views.splits import SPLITS, rgb_to_ycbcr, split_views, whitened
+from replicate.views.splits import CONVERSIONS, SPLITS, split_views, standardised, whitened
 
 PHOTOGRAPH = data.astronaut()[::8, ::8]
 RGB = torch.tensor(PHOTOGRAPH).permute(2, 0, 1)[None]
@@ -22,17 +24,38 @@ def coordinates(count, height, width):
     return torch.stack(grid).expand(count, -1, -1, -1)
 
 
+def in_space(picture, space):
+    if space == "RGB":
+        return picture / 255
+    return getattr(color, f"rgb2{space.lower()}")(picture)
+
+
 @pytest.mark.parametrize("rgb", [RGB, RGB / 255], ids=["bytes", "floats"])
-def test_ycbcr_equals_scikit_images(rgb):
-    ours = rgb_to_ycbcr(rgb)[0].permute(1, 2, 0)
-    np.testing.assert_allclose(ours, color.rgb2ycbcr(PHOTOGRAPH), atol=1e-3)
+@pytest.mark.parametrize("space", CONVERSIONS)
+def test_a_colour_space_equals_scikit_images(space, rgb):
+    ours = CONVERSIONS[space](rgb)[0].permute(1, 2, 0)
+    np.testing.assert_allclose(ours, in_space(PHOTOGRAPH, space), atol=1e-3)
+
+
+@pytest.mark.parametrize("space", CONVERSIONS)
+def test_black_white_grey_and_pure_colours_equal_scikit_images(space):
+    corners = np.array([list(itertools.product([0, 128, 255], repeat=3))], np.uint8)
+    ours = CONVERSIONS[space](torch.as_tensor(corners).permute(2, 0, 1)[None])
+    np.testing.assert_allclose(ours[0].permute(1, 2, 0), in_space(corners, space), atol=1e-3)
+
+
+def test_standardising_scales_each_channel_and_mixes_none():
+    convert = standardised(lambda rgb: split_views(rgb, "R/GB"), RGB)
+    for view, before in zip(convert(RGB), split_views(RGB, "R/GB"), strict=True):
+        spread, mean = torch.std_mean(before, dim=(0, 2, 3), keepdim=True)
+        torch.testing.assert_close(view, (before - mean) / spread, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("split", SPLITS)
 def test_a_split_holds_the_channels_that_it_names(split):
-    spaces = {"Lab": color.rgb2lab, "YCbCr": color.rgb2ycbcr, "RGB": np.asarray}
     space, alone = SPLITS[split]
-    expected = spaces[space](PHOTOGRAPH).reshape(-1, 3).T[[alone, *sorted({0, 1, 2} - {alone})]]
+    channels = in_space(PHOTOGRAPH, space).reshape(-1, 3).T
+    expected = channels[[alone, *sorted({0, 1, 2} - {alone})]]
     ours = torch.cat(split_views(RGB, split), dim=1)[0].flatten(1)
     assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(ours, expected, strict=True)) > 0.9999
 

@@ -22,7 +22,12 @@ def slow_same_place(first, second, temperature):
 
 
 def slow_global_local(whole, local, temperature):
-    return sum(slow_choice(whole, at, temperature) for at in local.unbind(1)) / local.shape[1]
+    terms = []
+    for scene, anchor in enumerate(whole):
+        others = [place for row, places in enumerate(local) if row != scene for place in places]
+        for positive in local[scene]:
+            terms.append(slow_choice([anchor], [positive, *others], temperature))
+    return sum(terms) / len(terms)
 
 
 @pytest.mark.parametrize(

@@ -114,11 +114,14 @@ def test_run_all_uses_the_real_data(path):
 
 @pytest.mark.parametrize("chapter", chapters())
 def test_a_chapter_begins_with_what_it_downloads_and_how_long_it_runs(chapter):
-    top = cells_of(BOOK.notebook(chapter))[0].source
+    path = BOOK.notebook(chapter)
+    top = cells_of(path)[0].source
     assert "`make lab`" in top
     said = re.search(r"(.*) Run All takes about \d+ minutes? on two cores\.", top)[1]
     named = {key for key, name in DATA_NAMES.items() if name in said}
-    assert named == read_record(BOOK.record(chapter)).data.keys()
+    opened = re.findall(r'open_run\("([\w.]+)"', "".join(c.source for c in cells_of(path)))
+    records = [read_record(BOOK.record(name)) for name in [chapter, *opened]]
+    assert named == {name for record in records for name in record.data}
     assert len(re.findall(r"\([^)]*\d [MG]B[^)]*\)", said)) == len(named)
 
 

@@ -16,15 +16,17 @@ from sandboxes import GRADE_OPTIONS
 from replicate.claims import CLAIMS
 from replicate.cli import main
 from replicate.records import read_record
-from replicate.runs.chapters import experiment
 from replicate.runs.editions import PARTS
+from replicate.runs.parts import load_part
 from replicate.runs.settings import changed
 from replicate.runs.signature import agree
 
 RELEASE = "7a02df2"
 FIXTURES = Path(__file__).parent / "fixtures"
 OFFERED = json.loads((FIXTURES / f"released-{RELEASE}.json").read_text())
-WITHDRAWN_SETTINGS = {"folding_weight", "folding_starts"}  # CHANGELOG.md says so
+# CHANGELOG.md says what became of these.
+WITHDRAWN_SETTINGS = {"folding_weight", "folding_starts", "frames_temperature", "frames_distortion"}
+MOVED_TO = {"many_views": ["many_views.flow"]}
 
 
 def described(parameter):
@@ -51,10 +53,13 @@ def test_a_name_in_the_reference_takes_its_released_arguments(name):
 
 @pytest.mark.parametrize("chapter", OFFERED["settings"])
 def test_p_takes_every_released_setting(chapter):
-    settings = experiment(chapter).SETTINGS["cpu"]
-    names = set(OFFERED["settings"][chapter]) - WITHDRAWN_SETTINGS
-    same = {name: getattr(settings, name) for name in names}
-    assert changed(settings, same) == settings
+    missing = set(OFFERED["settings"][chapter]) - WITHDRAWN_SETTINGS
+    for part in [chapter, *MOVED_TO.get(chapter, [])]:
+        settings = load_part(part).settings["cpu"]
+        same = {name: value for name, value in vars(settings).items() if name in missing}
+        assert changed(settings, same) == settings
+        missing -= set(same)
+    assert missing == set()
 
 
 def test_every_released_claim_is_still_listed():

@@ -13,11 +13,14 @@ from replicate import probes
 from replicate.cli import experiment_main
 from replicate.datasets import Dataset, stl10_stand_in
 from replicate.errors import InputError
-from replicate.experiments import many_views, norb
+from replicate.experiments import norb
+from replicate.experiments.many_views import flow
 from replicate.runs.chapters import chapters, experiment
 from replicate.runs.lifecycle import open_run
+from replicate.runs.parts import load_part
 from replicate.runs.settings import changed, check_in_context, load_data, settings_and_data
 from replicate.setups import maps, photographs
+from replicate.setups.rooms import draw_rooms
 
 
 def as_changes(text):
@@ -25,7 +28,7 @@ def as_changes(text):
 
 
 def quick_settings(chapter, changes):
-    defaults = experiment(chapter).SETTINGS["quick"]
+    defaults = load_part(chapter).settings["quick"]
     settings, _ = settings_and_data(defaults, changes, "quick")
     return settings
 
@@ -50,6 +53,7 @@ def short_clips(profile):
 
 
 UNLABELLED = f"dataset={__name__}:partly_unlabelled"
+FLOW = "many_views.flow"
 CLIPS = f"clip_dataset={__name__}:clips"
 # The changes, how the message starts, and what it says is allowed.
 REFUSALS = [
@@ -95,17 +99,22 @@ REFUSALS = [
     ("many_views", "room_crop=19", "room_crop cannot be 19", "multiple of 4"),
     ("many_views", "room_batch=97", "room_batch cannot be 97", "from 2 to 96"),
     ("many_views", "room_dataset=stl10", "room_dataset cannot be 'stl10'", "lacks depth"),
-    ("many_views", "training_clips=4001", "training_clips cannot be 4001", "from 10 to 4000"),
-    ("many_views", "test_clips=1001", "test_clips cannot be 1001", "from 10 to 1000"),
-    ("many_views", "training_clips=20", "clip_batch cannot be 32", "from 2 to 20"),
-    ("many_views", CLIPS, "clip_batch cannot be 32", "from 2 to 18"),
-    ("many_views", f"{CLIPS} held_out=validation", "clip_batch cannot be 32", "from 2 to 12"),
-    ("many_views", f"clip_dataset={__name__}:short_clips", "clip_dataset", "more than 8 frames"),
-    ("many_views", "scenery=2", "scenery cannot be '2'", "from 0 to 1"),
+    (FLOW, "training_clips=4001", "training_clips cannot be 4001", "from 10 to 4000"),
+    (FLOW, "test_clips=1001", "test_clips cannot be 1001", "from 10 to 1000"),
+    (FLOW, "training_clips=20", "clip_batch cannot be 32", "from 2 to 20"),
+    (FLOW, CLIPS, "clip_batch cannot be 32", "from 2 to 18"),
+    (FLOW, f"{CLIPS} held_out=validation", "clip_batch cannot be 32", "from 2 to 12"),
+    (FLOW, f"clip_dataset={__name__}:short_clips", "clip_dataset", "more than 8 frames"),
+    (FLOW, "scenery=2", "scenery cannot be '2'", "from 0 to 1"),
+    (FLOW, "folds=2", "folds cannot be 2", "do not have UCF-101's 25 groups"),
+    (FLOW, "folds=5", "folds cannot be '5'", "from 1 to 4"),
+    ("many_views", "local_layers=4", "local_layers cannot be 4", "the encoder has 3 layers"),
+    ("stl10.labels", "label_counts=1,3", "label_counts cannot be", "must include 10"),
+    ("stl10.labels", "label_counts=10,900", "label_counts cannot be", "a class has only about"),
     ("which_views", "stored_size=32", "stored_size cannot be '32'", "multiple of 48"),
     ("which_views", "distances=1,2,3,4,33", "distances cannot be (1, 2", "from 0 to 32"),
     ("which_views", "distances=1,1,1,1,2", "distances cannot be ['1', '1'", "only once"),
-    ("which_views", "splits=L/ab,R/GB,G/RB,B/RG,X/YZ", "splits cannot be", "choose from L/ab"),
+    ("which_views", "splits=L/ab,R/GB,G/RB,B/RG,RG/B", "splits cannot be", "choose from L/ab"),
     ("your_data", "frames=181", "flickering_frames cannot be 180", "at least frames=181"),
     ("your_data", "patch_step=129", "patch_step cannot be '129'", "from 1 to 128"),
     ("your_data", "copies=1", "copies cannot be '1'", "greater than or equal to 2"),
@@ -144,11 +153,11 @@ def drawn_photographs(run):
 
 
 def drawn_rooms(run):
-    return len(many_views.rooms(run)[0].labels)
+    return len(draw_rooms(run)[0].labels)
 
 
 def drawn_clips(run):
-    return len(many_views.clips(run)[0].labels)
+    return len(flow.clips(run)[0].labels)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +168,7 @@ def drawn_clips(run):
         ("norb", "test", "training_images", 772, drawn_poses),
         ("stl10", "validation", "batch", 480, drawn_photographs),
         ("many_views", "validation", "room_batch", 76, drawn_rooms),
-        ("many_views", "test", "clip_batch", 400, drawn_clips),
+        (FLOW, "test", "clip_batch", 400, drawn_clips),
     ],
 )
 def test_the_largest_value_allowed_is_what_the_data_give(chapter, held_out, name, most, drawn):
@@ -179,8 +188,12 @@ AT_THE_LIMITS = {
     "infonce": "batch=2 memorised_pairs=4 hidden=1 outputs=1",
     "stl10": SMALLEST_PHOTOGRAPHS,
     "negatives": f"{SMALLEST_PHOTOGRAPHS} costed_banks=2",
-    "many_views": "width=1 room_height=24 room_crop=16 room_jitter=8 room_batch=2 clip_side=16 "
-    "training_clips=10 test_clips=10 clip_batch=10 narrower_dimensions=1 clip_distortion=1.25",
+    "many_views": "width=1 room_height=24 room_crop=16 room_jitter=8 room_batch=2 "
+    "narrower_dimensions=1 local_layers=1 one_view_layers=3",
+    "many_views.transfer": "width=1 room_height=24 room_crop=20 room_jitter=4 room_batch=2 "
+    "stored_size=16",
+    FLOW: "width=1 clip_side=16 training_clips=10 test_clips=10 clip_batch=10 clip_distortion=1.25",
+    "stl10.labels": f"{SMALLEST_PHOTOGRAPHS} label_counts=1,10",
     "which_views": "batch=2 width=1 distances=0,1,2,3,32",
     "your_data": "frames=4 flickering_frames=4 unseen_frames=1 patch_step=128 copies=2 scenes=1",
     "simclr": f"{SMALLEST_PHOTOGRAPHS} distortion=1.25",
@@ -189,15 +202,15 @@ AT_THE_LIMITS = {
 
 @pytest.mark.slow
 @pytest.mark.thorough
-@pytest.mark.parametrize("chapter", chapters())
+@pytest.mark.parametrize("chapter", sorted({*chapters(), *AT_THE_LIMITS}))
 def test_a_chapter_runs_to_its_end_at_the_limits(chapter, monkeypatch):
     monkeypatch.setattr(probes, "INVERSE_PENALTIES", [0.01])  # for speed
-    module = experiment(chapter)
-    one_step = {name: 1 for name in vars(module.SETTINGS["quick"]) if name.endswith("steps")}
+    part = load_part(chapter)
+    one_step = {name: 1 for name in vars(part.settings["quick"]) if name.endswith("steps")}
     run = open_run(chapter, changes={"seeds": 1} | one_step | as_changes(AT_THE_LIMITS[chapter]))
-    measured = module.measure(run, 0)
-    if hasattr(module, "measure_once"):
-        measured |= module.measure_once(run, 0)
+    measured = part.measure(run, 0)
+    if part.measure_once:
+        measured |= part.measure_once(run, 0)
     assert measured
     assert [name for name, value in measured.items() if not math.isfinite(value)] == []
 
@@ -269,7 +282,7 @@ def two_real_clips(profile):
 @pytest.mark.parametrize("name", ["training_clips", "test_clips", "scenery"])
 def test_real_clips_are_split_unfilmed_and_refuse_a_setting_of_the_filming(name):
     real = {"clip_dataset": "test_settings:two_real_clips", "clip_batch": 2}
-    train, test = experiment("many_views").clips(open_run("many_views", changes=real))
+    train, test = flow.clips(open_run(FLOW, changes=real))
     assert len(train.labels) == len(test.labels) == 2
     with pytest.raises(InputError, match=f"{name} cannot be .* has real clips"):
-        open_run("many_views", changes=real | {name: 0.1 if name == "scenery" else 100})
+        open_run(FLOW, changes=real | {name: 0.1 if name == "scenery" else 100})

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from replicate.datasets import Dataset, mnist_stand_in, stl10_stand_in, ucf101
-from replicate.experiments import many_views
+from replicate.experiments.many_views import flow
 from replicate.runs.lifecycle import open_run
 from replicate.setups.clips import interval_over_groups, train_and_name_actions
 from replicate.views.video import GAP, ClipViews, clip_flow
@@ -66,9 +66,9 @@ def test_data_that_cannot_give_clips_are_refused():
 def test_copies_within_a_group_do_not_narrow_the_interval():
     values = np.random.default_rng(0).normal(size=50)
     groups = np.arange(50)
-    alone = interval_over_groups(values, ucf101.Clips(None, 0 * groups, groups))
-    copied = ucf101.Clips(None, np.zeros(500), groups.repeat(10))
-    assert interval_over_groups(values.repeat(10), copied) == pytest.approx(alone)
+    alone = interval_over_groups(values, 0 * groups, groups)
+    copied = interval_over_groups(values.repeat(10), np.zeros(500), groups.repeat(10))
+    assert copied == pytest.approx(alone)
     assert alone[1] - alone[0] == pytest.approx(2 * 1.96 * values.std() / 50**0.5, rel=0.05)
 
 
@@ -77,7 +77,7 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
 def test_flow_gives_a_better_probe_than_untrained_encoders():
     changes = {"width": 8, "training_clips": 1000, "test_clips": 500, "clip_steps": 200}
     changes |= {"clip_batch": 64, "clip_area": 0.8, "clip_distortion": 0}
-    run = open_run("many_views", device="cpu", changes=changes)
-    arms = (many_views.clip_arm(run.settings, views) for views in (("frame",), ("frame", "flow")))
-    before, after = (train_and_name_actions(many_views.clips(run), a, run.trial(0)) for a in arms)
+    run = open_run("many_views.flow", device="cpu", changes=changes)
+    arms = (flow.clip_arm(run.settings, views) for views in (("frame",), ("frame", "flow")))
+    before, after = (train_and_name_actions(flow.clips(run), a, run.trial(0)) for a in arms)
     assert after.mean() > before.mean() + 0.1

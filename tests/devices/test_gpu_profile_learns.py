@@ -11,6 +11,7 @@ from replicate.datasets import mnist_stand_in, nyu, ucf101
 from replicate.datasets.stl10 import Photographs, Split
 from replicate.datasets.ucf101 import Clips
 from replicate.experiments import many_views, negatives, simclr, which_views
+from replicate.experiments.many_views import flow, rooms
 from replicate.runs.lifecycle import open_run
 from replicate.setups.clips import train_and_name_actions
 from replicate.training.checkpoints import Checkpoints
@@ -69,12 +70,13 @@ def test_chapter_7s_gpu_profile_takes_a_few_steps(device, name, guess):
 @pytest.mark.parametrize("name", ["full", "supervised"])
 def test_chapter_8s_gpu_profile_takes_a_few_steps_on_rooms(device, name):
     settings = replace(many_views.SETTINGS["gpu"], room_steps=2 * STEPS, room_batch=2, width=16)
+    settings = replace(settings, supervised_steps=2 * STEPS)
     scenes = nyu.split_rooms(open_run("many_views").data["nyu"], settings.room_height, "test")[1]
     dark = (scenes.views[:2, 0] < np.median(scenes.views[:2, 0])).astype(np.uint8)
     two = nyu.Rooms(scenes.views[:2], 1 + dark)
     trial = watched_trial(device)
-    arm = (many_views.main_room_arms(settings) | many_views.other_room_arms(settings))[name]
-    assert many_views.train_and_segment((two, two), arm, 1, 20, trial)["L"].mean_iou > 0.7
+    arm = (rooms.main_arms(settings) | rooms.other_arms(settings))[name]
+    assert rooms.train_and_segment((two, two), arm, 1, 20, trial)["L"].mean_iou > 0.7
     assert_learnt(trial.checkpoints.losses[0])
 
 
@@ -84,11 +86,12 @@ def test_chapter_9s_gpu_profile_takes_a_few_steps(device):
     split = tinted_photographs(settings.stored_size)
     seen = Photographs(*(np.concatenate([part[:6]] * 4) for part in vars(split.train).values()))
     split = Split(seen, Photographs(seen.images[:12], seen.labels[:12]), split.pretraining)
-    for attempt, arm in (
-        (which_views.try_colours, which_views.colour_arm(settings, "R/GB")),
-        (which_views.try_patches, which_views.patch_arm(settings, max(settings.distances))),
+    colours = which_views.colour_arm(settings, "R/GB")
+    patches = which_views.patch_arm(settings, max(settings.distances))
+    for outcome in (
+        which_views.try_colours(split, colours, "whitened", Trial(0, device)),
+        which_views.try_patches(split, patches, Trial(0, device)),
     ):
-        outcome = attempt(split, arm, Trial(0, device))
         assert 0.3 < outcome.bound.nats <= outcome.bound.ceiling == pytest.approx(math.log(6))
         assert outcome.probe == 1
 
@@ -108,14 +111,12 @@ def test_chapter_11s_gpu_profile_takes_a_few_steps(device):
 
 @pytest.mark.parametrize("device", DEVICES, ids=str)
 def test_chapter_8s_gpu_profile_takes_a_few_steps_on_clips(device):
-    settings = replace(
-        many_views.SETTINGS["gpu"], clip_steps=25, clip_batch=8, clip_area=0.9, width=16
-    )
+    settings = replace(flow.SETTINGS["gpu"], clip_steps=25, clip_batch=8, clip_area=0.9, width=16)
     train = ucf101.split_clips(mnist_stand_in(), settings.clip_side, "test", ucf101.Filming(8, 1))[
         0
     ]
     train = ucf101.Clips(np.tile(train.frames, (2, 1, 1, 1, 1)), np.arange(16) % 2, np.arange(16))
-    arm = many_views.clip_arm(settings, many_views.CLIP_ARMS["all_three"])
+    arm = flow.clip_arm(settings, flow.ARMS["all_three"])
     trial = watched_trial(device)
     assert train_and_name_actions((train, train), arm, trial).mean() > 0.8
     assert_learnt(*trial.checkpoints.losses)

@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from replicate.datasets import nyu, ucf101
 from replicate.experiments import infonce, many_views, simclr, stl10, which_views
+from replicate.experiments.many_views import flow
 from replicate.gaussians import GaussianViews
 from replicate.graphs import sequence_graph
 from replicate.losses import contrastive_loss, info_nce, multiview_loss
@@ -22,7 +23,7 @@ from replicate.models.memory import MemoryBank
 from replicate.setups.clips import fit_clips
 from replicate.setups.factors import decodability
 from replicate.setups.photographs import PhotographSettings, arm_for
-from replicate.setups.rooms import fit_rooms
+from replicate.setups.rooms import fit_rooms, room_arm
 from replicate.training import Schedule
 from replicate.training import loop as training
 from replicate.training.loop import Trial
@@ -55,7 +56,7 @@ def contrast(**choices):
 
 
 def room(objective):
-    arm = replace(many_views.room_arm(many_views.SETTINGS["quick"]), recipe=RECIPE)
+    arm = replace(room_arm(many_views.SETTINGS["quick"]), recipe=RECIPE)
     arm = replace(
         arm, objective=objective, views=arm.views[: 1 if objective == "supervised" else 4]
     )
@@ -63,7 +64,7 @@ def room(objective):
 
 
 def video():
-    arm = many_views.clip_arm(many_views.SETTINGS["quick"], many_views.CLIP_ARMS["all_three"])
+    arm = flow.clip_arm(flow.SETTINGS["quick"], flow.ARMS["all_three"])
     films = ucf101.Clips(RGB[:, None].repeat(10, 1), LABELS, LABELS)
     fit_clips(films, replace(arm, recipe=RECIPE), TRIAL)
 

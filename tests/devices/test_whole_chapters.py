@@ -11,7 +11,8 @@ from torch import nn
 
 from replicate import probes
 from replicate.runs.cache import Cache
-from replicate.runs.chapters import chapters, experiment
+from replicate.runs.chapters import chapters
+from replicate.runs.parts import load_part
 from replicate.runs.run import Run
 from replicate.runs.settings import load_data
 
@@ -25,13 +26,16 @@ SMALLER = {
     "infonce": {"fresh_samples": 2048},
     "stl10": {"width": 2},
     "negatives": {"width": 2, "costed_banks": (100,)},
-    "many_views": {"width": 2, "training_clips": 130, "test_clips": 20},
+    "stl10.labels": {"width": 2, "label_counts": (10,)},
+    "many_views": {"width": 2},
+    "many_views.flow": {"width": 2, "folds": 1, "training_clips": 130, "test_clips": 20},
+    "many_views.transfer": {"width": 2},
     "which_views": {"width": 2},
     "your_data": {"patch_step": 64, "unseen_frames": 20, "scenes": 4},
     "simclr": {"width": 2},
 }
 # These measure the CPU's costs, fit a few constants, or prepare what scikit-learn reads.
-ON_THE_HOST = {"costs", "total_probability", "lab_pixels", "spring_forces", "rooms", "clips"}
+ON_THE_HOST = {"costs", "total_probability", "lab_pixels", "spring_forces", "draw_rooms", "clips"}
 ON_THE_HOST |= {"autograd_forces", "where in try_colours"}
 ON_THE_HOST |= {"where in train_and_probe"}  # a new bank's noise
 ON_THE_HOST |= {"cdist in measure", "cdist in measure_once"}  # float64, which only CUDA has
@@ -40,20 +44,20 @@ NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a c
 
 
 def cases():
-    for chapter in chapters():
+    for chapter in sorted({*chapters(), *SMALLER}):
         marks = [] if chapter in ALWAYS_PRETENDED else pytest.mark.thorough
         yield pytest.param(chapter, "pretend", marks=marks)
         yield pytest.param(chapter, "cuda", marks=NEEDS_CUDA)
 
 
 def gpu_run(chapter, device):
-    settings = experiment(chapter).SETTINGS["gpu"]
+    settings = load_part(chapter).settings["gpu"]
     lengths = {name: 2 for name in vars(settings) if name.endswith("steps")}
     settings = replace(settings, seeds=1, **lengths, **SMALLER[chapter])
     data = load_data(settings, "quick")
     if "stl10" in data:  # as few as fill a batch
         photographs = data["stl10"]
-        rows = [*range(settings.batch), *range(-24, 0)]
+        rows = [*range(getattr(settings, "batch", 24)), *range(-24, 0)]
         arrays = {name: column[rows] for name, column in photographs.arrays.items()}
         data["stl10"] = replace(photographs, arrays=arrays)
     return Run(chapter, "quick", settings, data, device, Cache(False, ""))
@@ -63,12 +67,12 @@ def gpu_run(chapter, device):
 @pytest.mark.parametrize(("chapter", "device"), list(cases()))
 def test_a_chapter_runs_on_the_device_throughout(chapter, device, monkeypatch):
     monkeypatch.setattr(probes, "INVERSE_PENALTIES", [0.01])  # for speed
-    module = experiment(chapter)
+    part = load_part(chapter)
     is_pretend = device == "pretend"
     run = gpu_run(chapter, pretend_gpu.DEVICE if is_pretend else torch.device(device))
     with pretend_gpu.pretending() if is_pretend else nullcontext() as gpu:
-        measured = module.measure(run, 0)
-        measured |= module.measure_once(run, 0) if hasattr(module, "measure_once") else {}
+        measured = part.measure(run, 0)
+        measured |= part.measure_once(run, 0) if part.measure_once else {}
     assert measured and all(map(math.isfinite, measured.values()))
     if is_pretend:
         assert gpu.calls > 0

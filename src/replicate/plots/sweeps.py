@@ -6,7 +6,7 @@ from statistics import fmean
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from replicate.plots.style import BLUE, GREY, panels
+from replicate.plots.style import BLUE, COLOURS, GREY, panels
 
 BySetting = Mapping[float, Sequence[float]]
 PROBE = "linear probe (%)"
@@ -50,6 +50,24 @@ def sweep(
         ax.minorticks_off()
     for name, level in (levels or {}).items():
         _draw_level(axes[-1], name, level)
+    return figure
+
+
+def arm_lines(setting: str, arms: Mapping[str, BySetting], label: str = PROBE) -> Figure:
+    """Draw each arm's shares as percentages, against one setting on a logarithmic axis."""
+    figure, (ax,) = panels(height=3.6, width=6.5)
+    for (name, points), colour, marker in zip(arms.items(), COLOURS, "os^Dv", strict=False):
+        settings = sorted(points)
+        means = [100 * fmean(points[x]) for x in settings]
+        ax.plot(settings, means, color=colour, linewidth=1.2)
+        for x in settings:
+            dots = percent(points[x])
+            (drawn,) = ax.plot([x] * len(dots), dots, marker, color=colour, alpha=0.6, markersize=5)
+        drawn.set_label(name)
+    ax.set(xlabel=setting, ylabel=label, xscale="log")
+    ax.set_xticks(settings, [f"{x:,g}" for x in settings])
+    ax.minorticks_off()
+    ax.legend()
     return figure
 
 
