@@ -22,8 +22,9 @@ jobs:
         chapters:
           - springs mnist mnist.even shifts norb infonce your_data
           - stl10 negatives
-          - which_views simclr
-          - many_views many_views.weights
+          - stl10.labels simclr
+          - which_views which_views.colours
+          - many_views many_views.weights many_views.transfer many_views.flow
     steps:
       - uses: actions/checkout@v6
       - uses: ./.github/actions/python
