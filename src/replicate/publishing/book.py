@@ -70,7 +70,8 @@ def _list_own_chapters(toc: Path) -> None:
     contents = yaml.safe_load(text)
     numbered = [part for part in contents["parts"] if part.get("numbered")]
     added = {"caption": "Added", "numbered": 1, "chapters": unlisted}
-    contents["parts"].insert(len(numbered), added)
+    place = contents["parts"].index(numbered[-1]) + 1 if numbered else 0
+    contents["parts"].insert(place, added)
     toc.write_text(yaml.safe_dump(contents), "utf-8")
 
 
