@@ -22,11 +22,17 @@ PairedBatches = Sequence[Sequence[Tensor]]  # each batch holds two views' embedd
 
 
 class Bound(NamedTuple):
-    """A lower bound on mutual information, its standard error, and the most that it could be."""
+    """A lower bound on mutual information, its standard error, and the most that it could be.
 
-    nats: float  # never clipped, so a poor critic can score below 0
+    Attributes:
+        nats: The bound. It is never clipped, so a poor critic can score below 0.
+        standard_error: The bound's standard error, in nats.
+        ceiling: log(k + 1) for k negatives, which no critic can exceed.
+    """
+
+    nats: float
     standard_error: float
-    ceiling: float  # log(k + 1), which no critic can exceed
+    ceiling: float
 
 
 def bound_from_loss(loss: Tensor, candidates: int) -> float:

@@ -27,7 +27,10 @@ class Signature(BaseModel):
 
 
 class Record(BaseModel):
-    """One run of a chapter, or of a named part of one. ``docs/records.md`` describes each field."""
+    """One run of a chapter, or of a named part of one.
+
+    :doc:`/docs/records` describes each field.
+    """
 
     format: Literal[1, 2]
     chapter: str

@@ -14,12 +14,19 @@ __all__ = ["Pairs", "all_pairs", "edge_sampler", "pair_sampler"]
 
 
 class Pairs(NamedTuple):
-    """A batch. Pair p joins ``samples[first[p]]`` and ``samples[second[p]]``."""
+    """A batch. Pair p joins ``samples[first[p]]`` and ``samples[second[p]]``.
 
-    samples: Tensor  # (b,) rows of the data set to put through the network
-    first: Tensor  # (pairs,)
-    second: Tensor  # (pairs,)
-    dissimilar: Tensor  # (pairs,) boolean
+    Attributes:
+        samples: (b,) The rows of the data set to put through the network.
+        first: (pairs,) The place in ``samples`` of each pair's first member.
+        second: (pairs,) The place of its second member.
+        dissimilar: (pairs,) True for each pair that is to be pushed apart.
+    """
+
+    samples: Tensor
+    first: Tensor
+    second: Tensor
+    dissimilar: Tensor
 
 
 Sampler = Callable[[Generator], Pairs]

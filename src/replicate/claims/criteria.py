@@ -172,19 +172,34 @@ def t_interval(values: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Claim:
-    """A statement, and the test that its chapter's measurements must pass."""
+    """A statement, and the test that its chapter's measurements must pass.
+
+    Attributes:
+        id: A short name, such as "drlim.collapse".
+        chapter: The name of the chapter that measures it.
+        statement: What is claimed.
+        criterion: The test in words, for the reader.
+        test: None if the book cannot run it, and then ``criterion`` says why.
+        seeds: The fewest seeds that may decide it.
+        kind: "paper" for a paper's claim, "check" for mathematics, or "extension" for a question
+            of the book's own.
+        controls: For each control's label, the name of its measurement.
+        part: The part of the chapter's evidence that measures it, or None for the main part.
+        paper_result: The figure or table that it tests, such as "Figure 8".
+        confirmatory: Whether its criterion was fixed before anyone scored these seeds.
+    """
 
     id: str
     chapter: str
     statement: str
-    criterion: str  # in words, for the reader
-    test: Threshold | Comparison | None  # None: the book cannot run it, and `criterion` says why
-    seeds: int = 5  # the fewest that may decide it
-    kind: str = "extension"  # a key of KINDS
-    controls: Mapping[str, str] = field(default_factory=dict)  # a measurement for each label
-    part: str | None = None  # of the chapter's evidence. None: its main part
-    paper_result: str | None = None  # the figure or table that it tests, such as "Figure 8"
-    confirmatory: bool = False  # its criterion was fixed before anyone scored these seeds
+    criterion: str
+    test: Threshold | Comparison | None
+    seeds: int = 5
+    kind: str = "extension"
+    controls: Mapping[str, str] = field(default_factory=dict)
+    part: str | None = None
+    paper_result: str | None = None
+    confirmatory: bool = False
 
     @property
     def record_name(self) -> str:

@@ -25,8 +25,12 @@ DAMAGE = (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.erro
 class Dataset:
     """Named arrays with a row per sample, and where they came from.
 
-    ``origin`` is "official", "compact copy" or "stand-in". ``checksum`` is the SHA-256 of the
-    decoded arrays, so it does not depend on how the files were packed.
+    Attributes:
+        name: The data set's name, such as "mnist".
+        origin: "official", "compact copy" or "stand-in".
+        checksum: The SHA-256 of the decoded arrays, so it does not depend on how the files were
+            packed.
+        arrays: The columns, by name. Each loader says which it gives.
     """
 
     name: str

@@ -22,7 +22,12 @@ CHECK_EVERY = 100  # steps between looks at the loss, since each look waits for 
 class Schedule:
     """A learning rate that rises to ``peak_rate`` and falls again over ``steps``.
 
-    ``optimiser(weights, weight_decay)`` makes the optimiser, which must have a momentum.
+    Attributes:
+        steps: The number of updates.
+        peak_rate: The highest learning rate.
+        weight_decay: What the optimiser is given as its weight decay.
+        optimiser: ``optimiser(weights, weight_decay)`` makes the optimiser, which must have a
+            momentum.
     """
 
     steps: int
