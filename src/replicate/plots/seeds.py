@@ -1,6 +1,10 @@
 """A claim's measurements, with a dot for each seed."""
 
+from collections.abc import Sequence
+from statistics import fmean
+
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from replicate.claims.criteria import Comparison, GuardedThreshold, Threshold
@@ -8,6 +12,7 @@ from replicate.claims.verdicts import Finding
 from replicate.plots.style import BLUE, GREY, RED, panels
 
 DOTS = {"marker": "o", "color": BLUE, "alpha": 0.6, "linestyle": "none", "clip_on": False}
+MEAN_BAR = {"marker": "|", "color": "black", "markersize": 14, "markeredgewidth": 1.5}
 
 
 def seed_dots(finding: Finding) -> Figure:
@@ -17,6 +22,17 @@ def seed_dots(finding: Finding) -> Figure:
     if isinstance(test, Comparison):
         return _differences(test, finding.measured)
     return _against_limits(test, finding.measured)
+
+
+def seed_row(ax: Axes, values: Sequence[float], row: int = 0, digits: str = ".3g") -> None:
+    """Draw a dot for each seed, a bar at their mean, and the mean's value in the right margin."""
+    ax.plot(values, [row] * len(values), **DOTS)
+    mean = fmean(values)
+    label = f"one seed {mean:{digits}}"
+    if len(values) > 1:
+        ax.plot([mean], [row], **MEAN_BAR)
+        label = f"mean {mean:{digits}}"
+    ax.text(1.02, row, label, transform=ax.get_yaxis_transform(), va="center", size=9)
 
 
 def _against_limits(test: Threshold, measured: dict[str, list[float]]) -> Figure:
@@ -31,7 +47,7 @@ def _against_limits(test: Threshold, measured: dict[str, list[float]]) -> Figure
     figure, axes = _number_lines(len(limits_of))
     for ax, (name, limits) in zip(axes, limits_of.items(), strict=True):
         values = measured[name]
-        ax.plot(values, np.zeros(len(values)), **DOTS)
+        seed_row(ax, values)
         for _, limit in limits:
             ax.axvline(limit, color=RED, linestyle="--")
         wanted = " and ".join(f"{relation} {limit:g}" for relation, limit in limits)
@@ -45,9 +61,9 @@ def _differences(test: Comparison, measured: dict[str, list[float]]) -> Figure:
     figure, axes = _number_lines(len(test.pairs))
     intervals = test.intervals(measured)
     for ax, (higher, lower), interval in zip(axes, test.pairs, intervals, strict=True):
-        differences = np.subtract(measured[higher], measured[lower])
+        differences = np.subtract(measured[higher], measured[lower]).tolist()
         ax.plot(interval, [0, 0], "|-", color=GREY, markersize=10)
-        ax.plot(differences, np.zeros(len(differences)), **DOTS)
+        seed_row(ax, differences)
         ax.axvline(0, color=RED, linestyle="--")
         ax.set_xlabel(f"{higher} less {lower} (its interval must lie above 0)", size=9)
     return figure

@@ -11,6 +11,7 @@ from replicate.plots.interactive.scenes import Control, Spec, colour_scale, padd
 from replicate.plots.style import BLUE, COLOURS, COORDINATES, GREY, GROUP_COLOURS, RED, data_url
 
 OUTLINE = {"color": GREY, "width": 0.7}
+FRAME_SHADE = 0.4  # between paper at 0 and ink at 1
 PANELS = ("", "2")  # plotly calls the axes of two panels x and y, and x2 and y2
 
 
@@ -98,11 +99,13 @@ def sliding_digits(
     pictures: np.ndarray,
     paths: Mapping[str, np.ndarray],
     crowds: Mapping[str, np.ndarray],
+    label: str = "Shift in pixels",
 ) -> str:
     """Return scenes of a digit that changes by each amount, and of its point on two maps.
 
     ``pictures`` is (digits, amounts, h, w). For each map, ``paths`` has their points
-    (digits, amounts, 2), and ``crowds`` the points of other images (n, 2).
+    (digits, amounts, 2), and ``crowds`` the points of other images (n, 2). ``label`` says what the
+    amounts measure.
     """
 
     def scene(digit: int, amount: int) -> Spec:
@@ -110,8 +113,9 @@ def sliding_digits(
         for panel, path in zip(PANELS, paths.values(), strict=True):
             data.append(_dots(path[digit], panel, BLUE, size=4, mode="lines+markers"))
             data.append(_dots(path[digit, [amount]], panel, RED, size=13))
+        framed = np.pad(pictures[digit, amount], 1, constant_values=FRAME_SHADE)
         picture = {
-            "source": _ink_url(pictures[digit, amount]),
+            "source": _ink_url(framed),
             "xanchor": "center",
             "x": 0.5,
             "y": 1,
@@ -127,8 +131,8 @@ def sliding_digits(
     numbers = [str(digit + 1) for digit in range(len(pictures))]
     changes = [f"{amount:+g}" for amount in amounts]
     controls = [
-        Control("Digit", numbers, "choice", start=0),
-        Control("Change", changes, "player", start=len(amounts) // 2),
+        Control("Example", numbers, "choice", start=0),
+        Control(label, changes, "player", start=len(amounts) // 2),
     ]
     return scenes(controls, scene, fixed={"data": background, "layout": _two_panels(list(paths))})
 
