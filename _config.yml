@@ -21,6 +21,7 @@ sphinx:
     - sphinx-mathjax-offline
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
+    - sphinx.ext.viewcode
     - replicate.directives
   config:
     autodoc_default_options:
@@ -37,9 +38,15 @@ sphinx:
     maximum_signature_line_length: 80
     nitpick_ignore_regex: [["py:.*", ".*"]]  # other libraries' types, which we cannot link offline
     bibtex_reference_style: author_year
+    bibtex_default_style: author_year
+    copybutton_exclude: .linenos, .gp, .go  # an example is copied without its prompts and output
     html_static_path: [book/static]
     html_css_files: [book.css]
-    html_js_files: [[narrow.js, {defer: defer}]]
+    html_js_files:
+      - [narrow.js, {defer: defer}]
+      - [enlarge.js, {defer: defer}]
+      - [arrive.js, {defer: defer}]
+      - [roles.js, {defer: defer}]
     html_context:
       default_mode: auto
     nb_code_prompt_show: Show the code

@@ -1,33 +1,32 @@
 """The published edition in Chromium, from a folder and from a server's sub-path.
 
-One build serves every test. `make test` opens a few pages, and the rest are marked ``thorough``.
+One build serves these tests, and those in test_site_*.py. `make test` opens a few pages, and the
+rest are marked ``thorough``.
 """
 
-import math
+import pkgutil
 import re
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import is_dataclass
 from pathlib import Path
-from urllib.parse import unquote, urldefrag, urlencode
+from urllib.parse import unquote, urldefrag
 
 import nbformat
 import pytest
+from browsing import PHONE, overflow
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from replicate.claims import CLAIMS
-from replicate.cli import main
-from replicate.records import read_record, read_records, write_record
+from replicate.records import read_records
 from replicate.runs.chapters import chapters
-from replicate.runs.editions import Edition, copy_sources
+from replicate.runs.editions import Edition
 
+pytest_plugins = ["site_fixtures"]
 pytestmark = pytest.mark.slow
 
 SOURCE = Path(__file__).parents[1]
 PAGES = re.findall(r"(?:root|file): (\S+)", (SOURCE / "_toc.yml").read_text())
 ADDRESS = "https://github.com/example/example"
-PHONE = {"width": 390, "height": 800}
 
 
 def pages(*always):
@@ -38,78 +37,13 @@ def pages(*always):
     return [*always, *others]
 
 
-class QuietHandler(SimpleHTTPRequestHandler):
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture(scope="module")
-def site(browser, tmp_path_factory):
-    """The book as a fork's workflow builds it, with a record that someone has sent in."""
-    folder = tmp_path_factory.mktemp("my book")
-    copy_sources(SOURCE, folder)
-    config = folder / "_config.yml"
-    config.write_text(re.sub(r"(?m)^  url: .*", '  url: ""', config.read_text()))
-    sent = read_record(Edition(folder).record("springs"))
-    sent.hardware = "<script>x</script> | {download}`/_toc.yml` **$a$**\n# b"
-    write_record(sent, Edition(folder).elsewhere / "sent.json")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(folder)
-        patch.setenv("GITHUB_SERVER_URL", "https://github.com")
-        patch.setenv("GITHUB_REPOSITORY", "example/example")
-        assert main(["book"]) == 0
-    return folder / "_build/html"
-
-
-@pytest.fixture(scope="module")
-def addresses(site):
-    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietHandler, directory=site.parents[1]))
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    sub_path = f"http://127.0.0.1:{server.server_port}/_build/html/"
-    yield {"folder": f"{site.as_uri()}/", "server": sub_path}
-    server.shutdown()
-
-
-@pytest.fixture
-def visit(browser, addresses):
-    """Open a page. Its ``faults`` list each error, and each request that would leave the book."""
-    context = browser.new_context()
-
-    def open_page(name, place="folder", size=None, theme="light"):
-        base = addresses[place]
-        page = context.new_page()
-        page.faults = []
-        page.fetched = set()
-
-        def check_console(message):
-            if message.type == "error":
-                page.faults.append(message.text)
-
-        def check_request(request):
-            if request.url.startswith(base):
-                page.fetched.add(request.url)
-            elif not request.url.startswith(("data:", "blob:")):
-                page.faults.append(f"left the book: {request.url}")
-
-        page.on("request", check_request)
-        page.on("pageerror", lambda error: page.faults.append(str(error)))
-        page.on("console", check_console)
-        if size:
-            page.set_viewport_size(size)
-        page.emulate_media(color_scheme=theme)
-        page.goto(f"{base}{name}.html")
-        page.wait_for_selector("html[data-fitted]")
-        expect(page.locator(".is-playable")).to_have_count(
-            page.locator("script.interactive").count(), timeout=60_000
-        )
-        return page
-
-    yield open_page
-    context.close()
-
-
 def on_disk(address):
     return Path(unquote(urldefrag(address).url.removeprefix("file://").split("?")[0]))
+
+
+def article_of(site, name):
+    html = (site / f"{name}.html").read_text("utf-8")
+    return BeautifulSoup(html, "html.parser").select_one("article.bd-article")
 
 
 def dead_links(page, site):
@@ -124,19 +58,6 @@ def dead_links(page, site):
         if not exists or (anchor and f'id="{anchor}"' not in path.read_text()):
             dead.append(link)
     return dead
-
-
-def overflow(page):
-    """What sticks out of the screen, unless it lies in a box of its own that scrolls."""
-    return page.evaluate("""() => {
-        const scrolls = (node) => node.tagName !== "ARTICLE" &&
-            (/auto|scroll/.test(getComputedStyle(node).overflowX) || scrolls(node.parentElement));
-        const wide = [...document.querySelectorAll("article.bd-article *")].filter((node) =>
-            node.getBoundingClientRect().right > innerWidth + 1 && !scrolls(node.parentElement) &&
-            !node.closest("mjx-assistive-mml, .js-plotly-tester, svg"));
-        if (document.documentElement.scrollWidth > innerWidth) wide.push(document.body);
-        return wide.map((node) => node.outerHTML.slice(0, 100));
-    }""")
 
 
 def cut_off(page):
@@ -219,8 +140,7 @@ def test_a_page_has_each_caption_once_and_its_citations_and_boxes(site, chapter)
     path = Edition(SOURCE).notebook(chapter)
     cells = nbformat.read(path, 4).cells
     text = "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
-    html = (site / "notebooks" / f"{path.stem}.html").read_text("utf-8")
-    article = BeautifulSoup(html, "html.parser").select_one("article.bd-article")
+    article = article_of(site, f"notebooks/{path.stem}")
     captions = [caption.text for caption in article.select("figcaption .caption-text")]
     assert len(captions) == sum("mystnb" in cell.metadata for cell in cells)
     assert len(article.select("figcaption .caption-number")) == len(captions)
@@ -239,28 +159,6 @@ def test_equations_render(visit):
     assert equations.first.bounding_box()["height"] > 10
 
 
-@pytest.mark.parametrize("place", ["folder", pytest.param("server", marks=pytest.mark.thorough)])
-def test_search_finds_sections_and_marks_the_term(visit, place):
-    page = visit("search", place)
-    page.locator(".bd-search-container input").fill("memory bank")
-    page.keyboard.press("Enter")
-    found = page.locator("#search-results li", has_text="A bank remembers")
-    expect(found.locator("p mark").first).to_have_text(re.compile("memory|bank", re.I))
-    found.get_by_role("link").click()
-    expect(page.get_by_role("heading", name="A bank remembers")).to_be_in_viewport(timeout=60_000)
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-@pytest.mark.parametrize("query", ["<img src=x onerror=alert(1)>", "a( [b\\", "--no-crops"])
-def test_a_query_is_only_text(visit, query):
-    page = visit("search")
-    page.goto(f"{page.url}?{urlencode({'q': query})}")
-    expect(page.locator("#search-results")).to_contain_text("section(s)")
-    assert (page.locator("#search-results li").count() > 0) == ("crops" in query)
-    assert page.faults == []
-
-
 @pytest.mark.thorough
 def test_the_front_page_has_its_findings_on_one_screen_and_each_picture_leads_on(visit):
     page = visit("book/index", size={"width": 1440, "height": 900})
@@ -268,60 +166,51 @@ def test_the_front_page_has_its_findings_on_one_screen_and_each_picture_leads_on
     assert cards.count() == 6
     assert "not replicated" in cards.filter(has_text="SimCLR").inner_text()
     expect(cards.last).to_be_in_viewport(ratio=1)
+    picture = cards.first.locator("img").get_attribute("alt")
     cards.first.click(position={"x": 50, "y": 50})
-    expect(page.get_by_role("heading", name="Plain LLE sorts")).to_be_in_viewport(timeout=60_000)
+    page.wait_for_url("**/04_norb.html#*")
+    page.wait_for_selector("html[data-fitted] .is-playable", timeout=60_000)
+    expect(page.get_by_alt_text(picture)).to_be_in_viewport(ratio=0.9)
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "section"),
+    [
+        ("06_stl10", "5's bound", "05_infonce.html#the-loss-gives-a-lower-bound-with-a-ceiling"),
+        ("03_shifts", "2's softer", "02_mnist.html#a-softer-push-separates-the-digits-better"),
+        ("11_simclr", "1's two springs", "01_springs.html#there-are-two-kinds-of-spring"),
+        ("04_norb", "1's ring", "01_springs.html#free-points-settle-where-the-forces-cancel"),
+        ("03_shifts", "2, though", "02_mnist.html"),
+    ],
+)
+def test_a_mention_of_a_chapters_thing_leads_to_its_section(site, name, words, section):
+    links = article_of(site, f"notebooks/{name}").select("a")
+    found = set()
+    for link in links:
+        if words in f"{link.text}{link.next_sibling}".replace("\u2019", "'"):
+            found.add(link["href"])
+    assert found == {section}
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("size", [None, PHONE])
-def test_turn_it_yourself_leads_to_the_cylinder_and_the_wheel_scrolls_past_it(visit, size):
-    page = visit("book/index", size=size)
-    page.get_by_role("link", name="Turn it yourself").click()
-    expect(page.locator(".is-playable .chart")).to_be_in_viewport(ratio=0.5, timeout=60_000)
-    page.locator(".chart").hover()
-    before = page.evaluate("scrollY")
-    page.mouse.wheel(0, 300)
-    page.wait_for_function(f"scrollY > {before} + 100")
-
-
-@pytest.mark.thorough
-def test_controls_and_picture_agree_after_back(visit):
-    page = visit("notebooks/05_infonce")
-    page.get_by_label("Negatives, k").fill("0")
-    page.locator("article a[href*=bibliography]").first.click()
-    page.go_back()
-    expect(page.locator(".is-playable")).to_be_visible()
-    candidates = 8 * 2 ** int(page.get_by_label("Negatives, k").input_value())
-    assert drawn(page, "chart.data[1].y[0]") == round(math.log(candidates), 3)
-
-
-@pytest.mark.thorough
-def test_on_a_phone_a_tap_enlarges_a_figure_and_a_choice_closes_the_drawer(visit):
-    page = visit("notebooks/07_negatives", size=PHONE, theme="dark")
-    picture = page.locator("article figure img").last
-    picture.click()
-    assert picture.bounding_box()["width"] > 700 and overflow(page) == []
-    page.locator("button.secondary-toggle:visible").click()
-    page.locator("dialog[open]").get_by_role("link", name="Exercises").click()
-    expect(page.locator("dialog[open]")).to_have_count(0)
-    expect(page.get_by_role("heading", name="Exercises")).to_be_in_viewport()
-
-
-@pytest.mark.thorough
-@pytest.mark.parametrize("theme", ["light", "dark"])
-@pytest.mark.parametrize("size", [None, PHONE])
-def test_focus_is_visible_wherever_tab_goes(visit, size, theme):
-    page = visit("book/index", size=size, theme=theme)
-    outline = """() => {
-        const { outlineStyle, outlineWidth } = getComputedStyle(document.activeElement);
-        if (document.activeElement === document.body) return "no focus";
-        return [outlineStyle, outlineWidth].join();
-    }"""
-    outlines = set()
-    for _ in range(70):
-        page.keyboard.press("Tab")
-        outlines.add(page.evaluate(outline))
-    assert outlines - {"no focus"} == {"solid,3px"}
+def test_a_stacked_table_gives_each_value_its_own_label(visit):
+    page = visit("book/notation", size=PHONE)
+    names = ["Width", "Note", "Core view", "untrained", "Full graph", "untrained"]
+    head = "".join(f"<th>{name}</th>" for name in names)
+    row = "".join(f"<td><p>{value}</p></td>" for value in ["2", "", "0.4", "0.5", "0.6", "0.7"])
+    table = f"<div><table><thead><tr>{head}</thead><tr>{row}</table></div>"
+    page.locator("article.bd-article").evaluate("(node, table) => node.innerHTML = table", table)
+    page.add_style_tag(content="th { min-width: 100px }")
+    page.evaluate("fitTables()")
+    cells = page.locator("td:visible").all()
+    assert [cell.get_attribute("data-column") for cell in cells] == [
+        "Width",
+        "Core view",
+        "untrained (beside Core view)",
+        "Full graph",
+        "untrained (beside Full graph)",
+    ]
+    assert len({cell.bounding_box()["y"] for cell in cells}) == 5
 
 
 def test_the_reference_has_plain_names_and_each_source_its_own_label_and_address(visit):
@@ -331,6 +220,45 @@ def test_the_reference_has_plain_names_and_each_source_its_own_label_and_address
     assert entries.count() == entries.filter(has_text="https://").count() > 20
     assert [entries.filter(has_text=f"2020{letter}").count() for letter in "ab"] == [1, 1]
     assert "Tian et al., 2020a" in visit("book/index").locator("article").inner_text()
+
+
+def test_the_bibliography_is_labelled_as_the_chapters_cite(site):
+    entries = article_of(site, "book/bibliography").select(".citation")
+    labels = {entry["id"]: entry.select_one(".label").text.strip("[]") for entry in entries}
+    assert list(labels.values()) == sorted(labels.values(), key=str.casefold)
+    cited = set()
+    for notebook in chapters().values():
+        for link in article_of(site, f"notebooks/{notebook}").select("a[href*='graphy.html#']"):
+            label = labels[urldefrag(link["href"]).fragment]
+            assert label.endswith(link.text.replace("\xa0", " "))  # or only the year is the link
+            cited.add(label)
+    assert {"Tian et al., 2020a", "Roweis and Saul, 2000"} <= cited
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if re.match("book/reference/[^i]", name)])
+def test_the_reference_has_plain_types_and_describes_each_field_and_links_to_its_source(site, name):
+    article = article_of(site, name)
+    assert not re.search(r"~\w+\.|Alias for field|<function|<factory|Annotated", article.text)
+    assert not article.select("dl.attribute")
+    for entry in article.select("dl.function, dl.class"):
+        source, anchor = urldefrag(entry.dt.select_one("a:has(.viewcode-link)")["href"])
+        assert f'id="{anchor}"' in (site / "book/reference" / source).read_text("utf-8")
+        described = pkgutil.resolve_name(entry.dt["id"])
+        if is_dataclass(described) or hasattr(described, "_fields"):
+            listed = {field.text for field in entry.select(".field-list strong")}
+            assert set(described.__annotations__) <= listed
+
+
+@pytest.mark.thorough
+def test_copying_an_example_gives_only_its_code(visit):
+    permissions = ["clipboard-read", "clipboard-write"]
+    page = visit("book/reference/losses", "server", permissions=permissions)
+    example = page.locator(".highlight", has_text=">>>").first
+    example.hover()
+    example.get_by_role("button").click()
+    shown = example.locator("pre").inner_text().splitlines()
+    code = [line[4:] for line in shown if line.startswith((">>> ", "... "))]
+    assert page.evaluate("navigator.clipboard.readText()").strip().splitlines() == code
 
 
 def test_each_claim_shows_every_seed_and_links_to_its_section(visit):
@@ -345,134 +273,3 @@ def test_each_claim_shows_every_seed_and_links_to_its_section(visit):
             assert f"{name} {values}" in card.inner_text()
         link = card.get_by_role("link", name="Chapter").get_attribute("href")
         assert f"{chapters()[claim.chapter]}.html#" in link
-
-
-def drawn(page, expression):
-    """Evaluate JavaScript in which ``chart`` is the page's interactive figure."""
-    return page.locator(".playable .chart").evaluate(f"chart => {expression}")
-
-
-def test_the_ring_grows_with_the_margin_and_plays(visit):
-    page = visit("notebooks/01_springs")
-    width = "Math.max(...chart.data[1].x) - Math.min(...chart.data[1].x)"
-    widths = []
-    for place in ("0", "2", "5"):
-        page.get_by_label("Margin", exact=True).fill(place)
-        widths.append(drawn(page, width))
-    assert widths[0] < 0.01 < widths[1] < widths[2] / 2
-    page.get_by_role("button", name="Play").click()
-    expect(page.get_by_label("Step", exact=True)).to_have_value(re.compile(r"^[2-9]$|^[12]\d$"))
-    assert drawn(page, width) != widths[2]
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-def test_the_map_forms_and_shows_the_digit_under_the_pointer(visit):
-    page = visit("notebooks/02_mnist")
-    canvas = page.locator(".playable > canvas")
-    trained = drawn(page, "chart.data[0].x")
-    pictures = []
-    page.locator(".playable").scroll_into_view_if_needed()
-    for trace in page.locator(".scatterlayer .trace").all():
-        dot = trace.locator(".point").last.bounding_box()
-        page.mouse.move(0, 0)
-        expect(canvas).to_be_hidden()
-        page.mouse.move(dot["x"] + dot["width"] / 2, dot["y"] + dot["height"] / 2)
-        expect(canvas).to_be_visible()
-        pictures.append(canvas.evaluate("canvas => canvas.toDataURL()"))
-    assert len(set(pictures)) == 2
-    page.get_by_label("Step", exact=True).fill("0")
-    assert drawn(page, "chart.data[0].x") != trained
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-def test_a_sliding_digit_crosses_one_map_and_stays_put_on_the_other(visit):
-    page = visit("notebooks/03_shifts")
-    places = []
-    pictures = set()
-    for place in ("0", "12"):
-        page.get_by_label("Change", exact=True).fill(place)
-        places.append(drawn(page, "[3, 5].map(n => [chart.data[n].x[0], chart.data[n].y[0]])"))
-        pictures.add(drawn(page, "chart.layout.images[0].source"))
-    on_pixel_graph, on_prior_graph = map(math.dist, *places)
-    assert on_pixel_graph > 5 * on_prior_graph
-    assert len(pictures) == 2
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-def test_the_cylinder_turns_and_takes_another_colour(visit):
-    page = visit("notebooks/04_norb")
-    for name, highest in {"elevation": 70, "lighting": 5, "azimuth": 340}.items():
-        page.get_by_label("Colour by").select_option(label=name)
-        assert drawn(page, "Math.max(...chart.data[0].marker.color)") == highest
-    eye = drawn(page, "chart.layout.scene.camera.eye")
-    chart = page.locator(".playable .chart")
-    chart.evaluate("chart => chart.scrollIntoView({behavior: 'instant', block: 'center'})")
-    box = chart.bounding_box()
-    x = box["x"] + box["width"] / 2
-    y = box["y"] + box["height"] / 2
-    page.mouse.move(x - 20, y)
-    page.mouse.move(x, y, steps=3)
-    page.mouse.down()
-    page.mouse.move(x - 120, y, steps=10)
-    camera = "document.querySelector('.chart')._fullLayout.scene._scene.getCamera()"
-    turned = f"Math.hypot({camera}.eye.x - {eye['x']}, {camera}.eye.y - {eye['y']}) > 0.3"
-    page.wait_for_function(turned)
-    page.mouse.move(0, y)  # a drag may end outside the chart
-    page.mouse.up()
-    page.get_by_label("Colour by").select_option(label="elevation")
-    assert page.evaluate(turned)
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-def test_the_bound_rises_with_the_negatives_and_stays_under_its_ceiling(visit):
-    page = visit("notebooks/05_infonce")
-    tops = []
-    for place, ceiling in {"0": 2.079, "7": 6.931}.items():
-        page.get_by_label("Negatives, k").fill(place)
-        assert drawn(page, "chart.data[1].y[0]") == ceiling
-        tops.append(drawn(page, "Math.max(...chart.data[3].y)"))
-    assert tops[0] <= 2.079 < tops[1] <= 6.931
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-def test_a_picture_retrieves_other_photographs_before_and_after_training(visit):
-    page = visit("notebooks/06_stl10")
-    shown = []
-    for picture, moment in (("0", "after"), ("0", "before"), ("3", "before")):
-        page.get_by_label("Picture", exact=True).fill(picture)
-        page.get_by_role("combobox", name="Encoders").select_option(label=f"{moment} training")
-        shown.append(drawn(page, "chart.layout.images.map(image => image.source)"))
-    queries, matches = zip(*shown, strict=True)
-    assert queries[0] == queries[1] != queries[2] and len(set(matches)) == 3
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-def test_the_diagram_counts_pairs_by_views_and_graph(visit):
-    page = visit("notebooks/08_many_views")
-    expected = {
-        ("2", "full graph"): "001",
-        ("3", "core view"): "0000112",
-        ("3", "full graph"): "0001113",
-        ("4", "full graph"): "000011111133336",
-    }
-    for (views, graph), counts in expected.items():
-        page.get_by_role("combobox", name="Views").select_option(label=views)
-        page.get_by_role("combobox", name="Graph").select_option(label=graph)
-        labels = page.locator(".annotation-text").all_text_contents()
-        assert "".join(sorted(filter(str.isdigit, labels))) == counts
-    assert page.faults == []
-
-
-@pytest.mark.thorough
-def test_print_shows_the_static_picture(visit):
-    page = visit("notebooks/01_springs")
-    expect(page.locator(".is-playable img")).to_be_hidden()
-    page.emulate_media(media="print")
-    expect(page.locator(".is-playable img")).to_be_visible()
-    expect(page.locator(".playable")).to_be_hidden()

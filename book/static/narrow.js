@@ -1,4 +1,4 @@
-// What the theme lacks on a narrow screen: equations and tables that fit, and figures that enlarge.
+// What the theme lacks on a narrow screen: equations and tables that fit, and a drawer that closes.
 
 function fitEquations() {
   for (const box of document.querySelectorAll("div.math")) {
@@ -9,22 +9,43 @@ function fitEquations() {
   }
 }
 
+// Returns the name of each column. Columns of one name are told apart by the column before each.
+function columnNames(table) {
+  const names = [...table.querySelectorAll("thead tr:first-child > *")].map((cell) => cell.innerText.trim());
+  return names.map((name, column) => {
+    const isRepeated = names.indexOf(name) !== names.lastIndexOf(name);
+    return name && isRepeated && names[column - 1] ? `${name} (beside ${names[column - 1]})` : name;
+  });
+}
+
+function labelCells(table) {
+  const names = columnNames(table);
+  for (const cell of table.querySelectorAll("tbody :is(td, th)")) {
+    cell.dataset.column ??= names[cell.cellIndex] ?? "";
+    cell.classList.toggle("blank", !cell.textContent.trim() && !cell.querySelector("img, mjx-container"));
+  }
+}
+
 // A table that is too wide becomes a list, with each cell under the name of its column.
 function fitTables() {
   for (const table of document.querySelectorAll(".bd-article table")) {
-    const names = [...table.querySelectorAll("thead th")].map((cell) => cell.innerText.trim());
-    table.querySelectorAll("td").forEach((cell) => (cell.dataset.column ??= names[cell.cellIndex] ?? ""));
     table.classList.remove("stacked");
+    labelCells(table);
     table.classList.toggle("stacked", table.scrollWidth > table.parentElement.clientWidth + 1);
   }
 }
 
-for (const picture of document.querySelectorAll(".bd-article figure img")) {
-  const toggle = () => picture.closest("figure").classList.toggle("enlarged");
-  picture.parentElement.closest("a")?.replaceWith(picture);
-  picture.tabIndex = 0;
-  picture.onclick = toggle;
-  picture.onkeydown = (event) => event.key === "Enter" && toggle();
+// The arrow keys can scroll a box only if Tab can reach it.
+function reachWideBoxes() {
+  for (const box of document.querySelectorAll(".bd-article :is(pre, dt.sig, div.math)")) {
+    if (box.scrollWidth > box.clientWidth) box.tabIndex = 0;
+  }
+}
+
+function fit() {
+  fitEquations();
+  fitTables();
+  reachWideBoxes();
 }
 
 document.addEventListener("click", ({ target }) => target.closest("a[href]")?.closest("dialog")?.close());
@@ -32,10 +53,12 @@ document.addEventListener("click", ({ target }) => target.closest("a[href]")?.cl
 addEventListener("load", async () => {
   await window.MathJax?.startup?.promise;
   await document.fonts.ready;
-  const fit = () => [fitEquations(), fitTables()];
   let width = innerWidth;
-  addEventListener("resize", () => width !== (width = innerWidth) && fit());
-  document.addEventListener("toggle", fitEquations, true);
+  addEventListener("resize", () => {
+    if (width !== innerWidth) fit();  // a phone's height changes as it scrolls
+    width = innerWidth;
+  });
+  document.addEventListener("toggle", fit, true);
   fit();
   document.documentElement.dataset.fitted = "";
 });

@@ -4,6 +4,8 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
+from replicate.directives.anchors import anchor_figures
+from replicate.directives.bibliography import register_style
 from replicate.directives.evidence import (
     ClaimCards,
     FindingCard,
@@ -15,10 +17,10 @@ from replicate.directives.interactive import add_figures, add_scripts, copy_plot
 from replicate.directives.mentions import link_chapters
 from replicate.directives.papers import BesidePaper, Counterpart, VerdictList
 from replicate.directives.plain_markdown import adapt_to_site
-from replicate.directives.reference import name_array_like
+from replicate.directives.reference import plain_signature, skip_fields
 from replicate.directives.repository import CloneCommand, turn_on_buttons
 from replicate.directives.runs import RunsElsewhere, RunTable, ToleranceTable
-from replicate.directives.search import add_search, write_sections
+from replicate.directives.search import add_search, write_search_files
 
 
 def _drop_thebe(app: Sphinx, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
@@ -38,6 +40,7 @@ def _is_thebe(file: Any) -> bool:
 def setup(app: Sphinx) -> dict[str, bool]:
     """Register the directives and the hooks. Sphinx calls this."""
     app.setup_extension("sphinx.ext.autodoc")
+    register_style()
     app.add_directive("verdict-summary", VerdictSummary)
     app.add_directive("verdict-table", ClaimCards)
     app.add_directive("finding", FindingCard)
@@ -53,11 +56,13 @@ def setup(app: Sphinx) -> dict[str, bool]:
     app.connect("source-read", adapt_to_site)
     app.connect("source-read", add_readers_claims)
     app.connect("doctree-read", add_figures)
+    app.connect("doctree-read", anchor_figures)
     app.connect("doctree-resolved", link_chapters)
-    app.connect("autodoc-process-signature", name_array_like)
+    app.connect("autodoc-process-signature", plain_signature)
+    app.connect("autodoc-skip-member", skip_fields)
     app.connect("html-page-context", add_scripts)
     app.connect("html-page-context", add_search)
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("build-finished", copy_plotly)
-    app.connect("build-finished", write_sections)
+    app.connect("build-finished", write_search_files)
     return {"parallel_read_safe": True}

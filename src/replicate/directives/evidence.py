@@ -19,6 +19,7 @@ from replicate.claims import all_claims
 from replicate.claims.criteria import INCONCLUSIVE, NOT_REPLICATED, REPLICATED, Claim
 from replicate.claims.reports import by_kind, controls_of, labels_of, values_of
 from replicate.claims.verdicts import Finding, judge_all
+from replicate.directives.anchors import figure_anchor
 from replicate.errors import InputError
 from replicate.plots.seeds import seed_dots
 from replicate.plots.style import as_png, use_style
@@ -150,12 +151,12 @@ class ClaimCards(FromRecords):
         use_style()
         picture = self.save_picture(as_png(seed_dots(finding)), "claims", finding.claim.id)
         values = "; ".join(values_of(finding))
-        alt = "A dot for each seed, at the values that the caption lists."
+        alt = "A dot for each seed, at the values that the caption lists, and a bar at their mean."
         return f"```{{figure}} {picture}\n:alt: {alt}\n\nEach seed: {values}.\n```"
 
 
 class FindingCard(FromRecords):
-    """A card with a claim's verdict, which leads to its section.
+    """A card with a claim's verdict, which leads to the figure that it shows.
 
     The arguments are the claim's id, and words from the caption of a figure in its chapter.
     The content's first line is the card's title.
@@ -176,10 +177,12 @@ class FindingCard(FromRecords):
         finding = findings[claim_id]
         path = self.edition.notebook(finding.claim.chapter)
         notebook = read_notebook(path)
-        image = self.cell_image(figure_cell(notebook, words), "findings", claim_id)
+        cell = figure_cell(notebook, words)
+        image = self.cell_image(cell, "findings", claim_id)
+        anchor = figure_anchor(notebook.cells.index(cell))
 
         title, *lines = self.content
-        link = self.link(title, f"notebooks/{path.stem}", _heading_of(finding.claim, notebook))
+        link = self.link(title, f"notebooks/{path.stem}", anchor)
         return f"````{{div}} finding\n{image}\n\n{link} {' '.join(lines)} {badge(finding)}\n````"
 
 

@@ -9,6 +9,8 @@ import nbformat
 from docutils import nodes
 from sphinx.application import Sphinx
 
+from replicate.directives.anchors import is_cell
+
 
 def add_figures(app: Sphinx, tree: nodes.document) -> None:
     """Put each interactive figure's scenes into the page, as JSON for ``interactive.js``."""
@@ -16,17 +18,13 @@ def add_figures(app: Sphinx, tree: nodes.document) -> None:
     if path.suffix != ".ipynb":
         return
     cells = nbformat.read(path, 4).cells
-    for container in tree.findall(_is_cell):
+    for container in tree.findall(is_cell):
         scenes = _scenes_of(cells[container["cell_index"]])
         for figure, text in zip(container.findall(nodes.figure), scenes, strict=False):
             data = text.replace("<", "\\u003c")  # so that no label can end the script
             html = f'<script type="application/json" class="interactive">{data}</script>'
             figure.insert(0, nodes.raw("", html, format="html"))
             tree["has_interactive"] = True
-
-
-def _is_cell(node: nodes.Node) -> bool:
-    return isinstance(node, nodes.container) and "cell_index" in node
 
 
 def _scenes_of(cell: nbformat.NotebookNode) -> list[str]:
