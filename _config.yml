@@ -29,6 +29,7 @@ sphinx:
       undoc-members: true
       exclude-members: model_config, set_fit_request, set_transform_request, set_score_request
     napoleon_use_ivar: true
+    napoleon_attr_annotations: false  # the signature gives the types of fields
     strip_signature_backslash: true  # or loss_curve_ would lose its underscore
     myst_heading_anchors: 3
     autodoc_member_order: bysource

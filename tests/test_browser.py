@@ -194,7 +194,7 @@ def test_a_mention_of_a_chapters_thing_leads_to_its_section(site, name, words, s
 
 @pytest.mark.thorough
 def test_a_stacked_table_gives_each_value_its_own_label(visit):
-    page = visit("book/notation", size=PHONE)
+    page = visit("book/bibliography", size=PHONE)
     names = ["Width", "Note", "Core view", "untrained", "Full graph", "untrained"]
     head = "".join(f"<th>{name}</th>" for name in names)
     row = "".join(f"<td><p>{value}</p></td>" for value in ["2", "", "0.4", "0.5", "0.6", "0.7"])
@@ -213,13 +213,13 @@ def test_a_stacked_table_gives_each_value_its_own_label(visit):
     assert len({cell.bounding_box()["y"] for cell in cells}) == 5
 
 
-def test_the_reference_has_plain_names_and_each_source_its_own_label_and_address(visit):
-    text = visit("book/reference/estimators").locator("article").inner_text()
+def test_the_reference_has_plain_names_and_each_source_its_own_label_and_address(site):
+    text = article_of(site, "book/reference/estimators").text
     assert "loss_curve_" in text and "ArrayLike" in text and "_SupportsArray" not in text
-    entries = visit("book/bibliography").locator(".citation")
-    assert entries.count() == entries.filter(has_text="https://").count() > 20
-    assert [entries.filter(has_text=f"2020{letter}").count() for letter in "ab"] == [1, 1]
-    assert "Tian et al., 2020a" in visit("book/index").locator("article").inner_text()
+    entries = [entry.text for entry in article_of(site, "book/bibliography").select(".citation")]
+    assert len(entries) == sum("https://" in entry for entry in entries) > 20
+    assert [sum(f"2020{letter}" in entry for entry in entries) for letter in "ab"] == [1, 1]
+    assert "Tian et al., 2020a" in article_of(site, "book/index").text
 
 
 def test_the_bibliography_is_labelled_as_the_chapters_cite(site):
@@ -238,7 +238,9 @@ def test_the_bibliography_is_labelled_as_the_chapters_cite(site):
 @pytest.mark.parametrize("name", [name for name in PAGES if re.match("book/reference/[^i]", name)])
 def test_the_reference_has_plain_types_and_describes_each_field_and_links_to_its_source(site, name):
     article = article_of(site, name)
-    assert not re.search(r"~\w+\.|Alias for field|<function|<factory|Annotated", article.text)
+    assert not re.search(
+        r"~\w+\.|Alias for field|<function|<factory|Annotated|\.abc\.", article.text
+    )
     assert not article.select("dl.attribute")
     for entry in article.select("dl.function, dl.class"):
         source, anchor = urldefrag(entry.dt.select_one("a:has(.viewcode-link)")["href"])

@@ -15,7 +15,7 @@ KINDS_OF_PAGE = [
     "docs/publishing",
     "book/reference/losses",
     "book/bibliography",
-    "_modules/replicate/samplers",
+    "_modules/replicate/losses/springs",
     "search",
 ]
 # To save time, axe sees the frame on the front page only, and few of the things that repeat.
@@ -27,15 +27,18 @@ REPEATS = [
 ]
 
 
-def serious_faults(page, context, **options):
-    """Return the rule, and the start of the markup, for each serious fault that axe-core finds."""
-    found = Axe().run(page, context, options={"resultTypes": ["violations"], **options})
-    return [
-        (rule["id"], node["html"][:150], node["failureSummary"])
-        for rule in found.response["violations"]
-        for node in rule["nodes"]
-        if node["impact"] in ("serious", "critical")
-    ]
+def serious_faults(page, context, rules):
+    """Return the rule, the markup and the reason for each serious fault that axe-core finds."""
+    return page.evaluate(
+        """async ([context, runOnly]) => {
+            const options = { runOnly, preload: false, resultTypes: ["violations"] };
+            const { violations } = await axe.run(context, options);
+            return violations.flatMap(({ id, nodes }) => nodes
+                .filter(({ impact }) => impact === "serious" || impact === "critical")
+                .map(({ html, failureSummary }) => [id, html.slice(0, 150), failureSummary]));
+        }""",
+        [context, rules],
+    )
 
 
 @pytest.mark.parametrize("name", KINDS_OF_PAGE)
@@ -48,10 +51,11 @@ def test_axe_finds_nothing_serious_in_either_theme(revisit, name):
         page.evaluate("location.hash = 'replicate.losses.contrastive_loss'")
     page.add_style_tag(content="* { transition: none !important }")
     context = {"include": ["html" if name == "book/index" else "main"], "exclude": REPEATS}
-    faults = serious_faults(page, context)
+    page.evaluate(Axe().axe_script)
+    faults = serious_faults(page, context, ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"])
     page.emulate_media(color_scheme="dark")
     page.wait_for_selector("html[data-theme=dark]")
-    faults += serious_faults(page, context, runOnly=["color-contrast", "link-in-text-block"])
+    faults += serious_faults(page, context, ["color-contrast", "link-in-text-block"])
     assert faults == []
 
 

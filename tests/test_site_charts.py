@@ -131,14 +131,17 @@ def test_the_cylinder_turns_and_takes_another_colour(revisit):
     page.mouse.move(x - 20, y)
     page.mouse.move(x, y, steps=3)
     page.mouse.down()
-    page.mouse.move(x - 120, y, steps=10)
-    camera = "document.querySelector('.chart')._fullLayout.scene._scene.getCamera()"
-    turned = f"Math.hypot({camera}.eye.x - {eye['x']}, {camera}.eye.y - {eye['y']}) > 0.3"
-    page.wait_for_function(turned)
+    for pixels in range(20, 300, 20):  # a busy browser drops some moves
+        page.mouse.move(x - pixels, y)
+        if math.dist(view_of(page)[1:], eye.values()) > 0.3:
+            break
     page.mouse.move(0, y)  # a drag may end outside the chart
     page.mouse.up()
+    turned = view_of(page)
+    assert math.dist(turned[1:], eye.values()) > 0.3
     page.get_by_label("Colour by").select_option(label="elevation")
-    assert page.evaluate(turned)
+    page.wait_for_function("document.querySelector('.chart').data[0].marker.cmax < 100")
+    assert view_of(page) == pytest.approx(turned, abs=0.01)
     assert page.faults == []
 
 

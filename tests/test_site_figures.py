@@ -21,7 +21,7 @@ def test_a_row_of_seeds_marks_its_mean_as_such():
     seed_row(ax, [1.0, 2.0, 6.0])
     seed_row(ax, [4.0], row=1)
     assert [list(line.get_xdata()) for line in ax.lines] == [[1, 2, 6], [3], [4]]
-    assert [text.get_text() for text in ax.texts] == ["mean 3", "one seed 4"]
+    assert [text.get_text() for text in ax.texts] == ["mean 3", "4"]
 
 
 def test_the_sliding_digit_has_a_frame_and_its_controls_say_what_they_set():

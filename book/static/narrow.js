@@ -21,14 +21,14 @@ function columnNames(table) {
 function labelCells(table) {
   const names = columnNames(table);
   for (const cell of table.querySelectorAll("tbody :is(td, th)")) {
-    cell.dataset.column ??= names[cell.cellIndex] ?? "";
+    cell.dataset.column = names[cell.cellIndex] ?? "";
     cell.classList.toggle("blank", !cell.textContent.trim() && !cell.querySelector("img, mjx-container"));
   }
 }
 
 // A table that is too wide becomes a list, with each cell under the name of its column.
-function fitTables() {
-  for (const table of document.querySelectorAll(".bd-article table")) {
+function fitTables(part = document) {
+  for (const table of part.querySelectorAll(".bd-article table")) {
     table.classList.remove("stacked");
     labelCells(table);
     table.classList.toggle("stacked", table.scrollWidth > table.parentElement.clientWidth + 1);
@@ -42,9 +42,9 @@ function reachWideBoxes() {
   }
 }
 
-function fit() {
+function fit(part) {
   fitEquations();
-  fitTables();
+  fitTables(part);
   reachWideBoxes();
 }
 
@@ -58,7 +58,7 @@ addEventListener("load", async () => {
     if (width !== innerWidth) fit();  // a phone's height changes as it scrolls
     width = innerWidth;
   });
-  document.addEventListener("toggle", fit, true);
+  document.addEventListener("toggle", ({ target }) => fit(target), true);
   fit();
   document.documentElement.dataset.fitted = "";
 });

@@ -91,17 +91,12 @@ function snippetOf({ title, text, code }, isMatch) {
 function listItem({ ref, matchData }) {
   const entry = SECTIONS[ref];
   const isMatch = (word) => termOf(word) in matchData.metadata;
-  const link = document.createElement("a");
+  const link = Object.assign(document.createElement("a"), { href: `${entry.address}#${entry.anchor}` });
   link.append(entry.page === entry.title ? "" : `${entry.page} › `, ...marked(entry.title, isMatch));
   const paragraph = document.createElement("p");
   paragraph.append(snippetOf(entry, isMatch));
   const item = document.createElement("li");
   item.append(link, paragraph);
-
-  // Sphinx marks these on the page. It marks them inside other words too, so short ones are left out.
-  const shown = [...item.querySelectorAll("mark")].map((mark) => mark.textContent.toLowerCase());
-  const highlight = [...new Set(shown)].filter((word) => word.length > 3).join(" ");
-  link.href = `${entry.address}?${new URLSearchParams({ highlight })}#${entry.anchor}`;
   return item;
 }
 

@@ -28,10 +28,10 @@ def seed_row(ax: Axes, values: Sequence[float], row: int = 0, digits: str = ".3g
     """Draw a dot for each seed, a bar at their mean, and the mean's value in the right margin."""
     ax.plot(values, [row] * len(values), **DOTS)
     mean = fmean(values)
-    label = f"one seed {mean:{digits}}"
+    label = f"{mean:{digits}}"
     if len(values) > 1:
         ax.plot([mean], [row], **MEAN_BAR)
-        label = f"mean {mean:{digits}}"
+        label = f"mean {label}"
     ax.text(1.02, row, label, transform=ax.get_yaxis_transform(), va="center", size=9)
 
 
