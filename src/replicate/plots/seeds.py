@@ -11,9 +11,6 @@ from replicate.claims.criteria import Comparison, GuardedThreshold, Threshold
 from replicate.claims.verdicts import Finding
 from replicate.plots.style import BLUE, GREY, RED, panels
 
-DOTS = {"marker": "o", "color": BLUE, "alpha": 0.6, "linestyle": "none", "clip_on": False}
-MEAN_BAR = {"marker": "|", "color": "black", "markersize": 14, "markeredgewidth": 1.5}
-
 
 def seed_dots(finding: Finding) -> Figure:
     """Draw each seed's measurements on a number line, beside the limits that the claim sets."""
@@ -26,11 +23,11 @@ def seed_dots(finding: Finding) -> Figure:
 
 def seed_row(ax: Axes, values: Sequence[float], row: int = 0, digits: str = ".3g") -> None:
     """Draw a dot for each seed, a bar at their mean, and the mean's value in the right margin."""
-    ax.plot(values, [row] * len(values), **DOTS)
+    ax.plot(values, [row] * len(values), "o", color=BLUE, alpha=0.6, clip_on=False)
     mean = fmean(values)
     label = f"{mean:{digits}}"
     if len(values) > 1:
-        ax.plot([mean], [row], **MEAN_BAR)
+        ax.plot([mean], [row], "|", color="black", markersize=14, markeredgewidth=1.5)
         label = f"mean {label}"
     ax.text(1.02, row, label, transform=ax.get_yaxis_transform(), va="center", size=9)
 
