@@ -21,6 +21,7 @@ sphinx:
     - sphinx-mathjax-offline
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
+    - sphinx.ext.viewcode
     - replicate.directives
   config:
     autodoc_default_options:
@@ -28,6 +29,7 @@ sphinx:
       undoc-members: true
       exclude-members: model_config, set_fit_request, set_transform_request, set_score_request
     napoleon_use_ivar: true
+    napoleon_attr_annotations: false  # the signature gives the types of fields
     strip_signature_backslash: true  # or loss_curve_ would lose its underscore
     myst_heading_anchors: 3
     autodoc_member_order: bysource
@@ -37,9 +39,15 @@ sphinx:
     maximum_signature_line_length: 80
     nitpick_ignore_regex: [["py:.*", ".*"]]  # other libraries' types, which we cannot link offline
     bibtex_reference_style: author_year
+    bibtex_default_style: author_year
+    copybutton_exclude: .linenos, .gp, .go  # an example is copied without its prompts and output
     html_static_path: [book/static]
     html_css_files: [book.css]
-    html_js_files: [[narrow.js, {defer: defer}]]
+    html_js_files:
+      - [narrow.js, {defer: defer}]
+      - [enlarge.js, {defer: defer}]
+      - [arrive.js, {defer: defer}]
+      - [roles.js, {defer: defer}]
     html_context:
       default_mode: auto
     nb_code_prompt_show: Show the code
