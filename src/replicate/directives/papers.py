@@ -3,6 +3,7 @@
 from tabulate import tabulate
 
 from replicate.claims.reports import labels_of
+from replicate.directives.anchors import figure_anchor
 from replicate.directives.evidence import CLAIMS_PAGE, FromRecords, badge, figure_cell
 from replicate.errors import InputError
 from replicate.publishing.notebook_file import read_notebook
@@ -21,10 +22,12 @@ class Counterpart(FromRecords):
         if chapter not in chapters():  # a reader has removed it from their copy
             return ""
         path = self.edition.notebook(chapter)
-        cell = figure_cell(read_notebook(path), words)
+        notebook = read_notebook(path)
+        cell = figure_cell(notebook, words)
+        anchor = figure_anchor(notebook.cells.index(cell))
         image = self.cell_image(cell, "counterparts", f"{chapter} {words}")
         # With a plain space, link_chapters would put a second link inside this one.
-        link = self.link(f"chapter&nbsp;{int(path.stem[:2])}", f"notebooks/{path.stem}", "")
+        link = self.link(f"chapter&nbsp;{int(path.stem[:2])}", f"notebooks/{path.stem}", anchor)
         return f"````{{div}} counterpart\n{image}\n\nOurs, from {link}.\n````"
 
 

@@ -6,6 +6,7 @@ from statistics import fmean
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from replicate.plots.seeds import seed_row
 from replicate.plots.style import BLUE, COLOURS, GREY, panels
 
 BySetting = Mapping[float, Sequence[float]]
@@ -20,12 +21,10 @@ def arm_dots(arms: Mapping[str, Sequence[float]], label: str = PROBE, chance: fl
     """Draw a row of dots for each arm. The values are shares, and are shown as percentages."""
     figure, (ax,) = panels(height=0.36 * len(arms) + 0.8, width=7)
     for row, shares in enumerate(arms.values()):
-        values = percent(shares)
-        ax.plot(values, [row] * len(values), "o", color=BLUE, alpha=0.6)
-        ax.annotate(f"{fmean(values):.1f}", (max(values), row), (8, -3), textcoords="offset points")
+        seed_row(ax, percent(shares), row, digits=".1f")
     ax.set_yticks(range(len(arms)), list(arms), fontsize=10)
     ax.set(xlabel=label, ylim=(len(arms) - 0.5, -0.5))
-    ax.margins(x=0.15)
+    ax.margins(x=0.08)
     if chance:
         ax.set(xlabel=f"{label}; the axis starts at chance", xlim=(100 * chance, 100))
     ax.grid(axis="y", color="#e5e5e5")
