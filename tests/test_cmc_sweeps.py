@@ -112,7 +112,10 @@ def test_each_room_objective_starts_from_the_untrained_encoder_and_learns(object
     if objective == "supervised":
         inputs = [torch.cat([inputs[0], torch.as_tensor(train.labels)[:, None]], dim=1)]
     first, last = (m.train().loss(inputs, None, torch.Generator()) for m in (before, after))
-    assert last < 0.95 * first
+    floor = 0
+    if objective == "global_local":  # it also has to choose among a scene's places, both ways
+        floor = 2 * np.log(after(inputs)[0].local.shape[1])
+    assert last - floor < 0.95 * (first - floor)
 
 
 def test_a_large_draw_from_the_bank_is_shared_on_the_gpu_profile_alone():
