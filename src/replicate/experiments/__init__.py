@@ -1,1 +1,1 @@
-"""One module for each chapter. ``docs/contributing.md`` says what such a module provides."""
+"""One module for each chapter. ``book/extending.md`` says what such a module provides."""

@@ -51,8 +51,8 @@ def train_together(run: Run) -> bool:
 
     Only the first stores the trainings and goes on with the chapter.
     """
-    if run.chapter != "stl10":
-        raise InputError(f"only stl10 runs on several processes: run {run.chapter} by itself")
+    if run.name != "stl10":
+        raise InputError(f"only stl10 runs on several processes: run {run.name} by itself")
     settings = run.settings
     dataset = run.data[settings.dataset]
     split = split_images(dataset, settings.stored_size, settings.held_out, settings.unlabelled)
