@@ -80,5 +80,6 @@ def test_all_processes_go_on_from_the_first_ones_checkpoint(root, tmp_path):
 def test_what_cannot_be_shared_is_refused(book, refused, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "3")
     assert "only stl10" in refused("norb", entry=experiment_main)
+    assert "run stl10.labels by itself" in refused("stl10.labels", entry=experiment_main)
     with pytest.raises(ValueError, match="3 processes cannot share a batch of 8"):
         fit_together(None, arm_for(PhotographSettings(batch=8)), Trial(), 3)
