@@ -54,6 +54,7 @@ class RecipeSettings(photographs.PhotographSettings):
 class LabelSettings(RecipeSettings):
     """The labels are counted for each class."""
 
+    steps: PositiveInt = 1600
     label_counts: Annotated[tuple[PositiveInt, ...], checked_by(_check_label_counts)] = COUNTS
     supervised_steps: PositiveInt = 300
     supervised_rate: PositiveFloat = 2e-3
