@@ -233,7 +233,7 @@ def test_a_dropped_view_loses_its_factor_and_its_encoder_is_never_run():
 
 @thorough
 def test_own_views_get_encoders_of_their_channels_and_move_only_their_own_star():
-    edits = {"[blurred, rgb - blurred]": "[rgb[:, :2], rgb]"}
+    edits = {"[outlines, colours]": "[rgb[:, :2], rgb]"}
     before, after = before_and_after("which_views", edits, "Your views")
     arm = after["arm_with"](after["my_views"])
     first_layers = [layers(encoder, nn.Conv2d)[0] for encoder in arm.encoders()]

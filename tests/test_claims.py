@@ -74,7 +74,7 @@ def test_a_comparison_gives_its_effect_and_interval():
 
 
 def test_each_of_the_books_comparisons_names_the_smallest_effect():
-    tests = [claim.test for claim in CLAIMS if isinstance(claim.test, Comparison)]
+    tests = [claim.test for claim in CLAIMS if type(claim.test) is Comparison]
     assert {test.smallest_effect for test in tests} == {0.005, 0.02}
 
 
@@ -171,8 +171,9 @@ def test_kinds_are_tallied_apart():
 def test_an_estimate_near_its_ceiling_decides_nothing(correlation, headroom, verdict):
     test = next(claim.test for claim in CLAIMS if claim.id == "cmc.mi.colour")
     measured = {
+        "colour_correlation": [-0.5] * 3,
         "gain_correlation": [correlation] * 3,
-        "splits": [6] * 3,
+        "splits": [12] * 3,
         "colour_headroom": headroom,
     }
     assert (test.verdict(measured), test.names) == (verdict, list(measured))

@@ -1,6 +1,7 @@
 """The stages of chapters 7 to 9."""
 
 import math
+import math
 from dataclasses import replace
 
 import pytest
@@ -114,7 +115,7 @@ def test_each_room_objective_starts_from_the_untrained_encoder_and_learns(object
     first, last = (m.train().loss(inputs, None, torch.Generator()) for m in (before, after))
     floor = 0
     if objective == "global_local":  # it also has to choose among a scene's places, both ways
-        floor = 2 * np.log(after(inputs)[0].local.shape[1])
+        floor = 2 * math.log(after(inputs)[0].local.shape[1])
     assert last - floor < 0.95 * (first - floor)
 
 

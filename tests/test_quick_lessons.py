@@ -300,7 +300,7 @@ def bound_of_views(views):
     """Return the bound of chapter 9's own views, if ``my_views`` returns these."""
     names = as_written("which_views").names.copy()
     (definition,) = [cell for cell in cells_of("which_views") if "def my_views" in cell.source]
-    exec(definition.source.replace("[blurred, rgb - blurred]", views), names)
+    exec(definition.source.replace("[outlines, colours]", views), names)
     return names["try_views"](names["my_views"])["bound"].nats
 
 
