@@ -164,7 +164,7 @@ def test_the_front_page_has_its_findings_on_one_screen_and_each_picture_leads_on
     page = visit("book/index", size={"width": 1440, "height": 900})
     cards = page.locator(".finding")
     assert cards.count() == 6
-    assert "not replicated" in cards.filter(has_text="SimCLR").inner_text()
+    assert "not replicated" in cards.filter(has_text="prediction").inner_text()
     expect(cards.last).to_be_in_viewport(ratio=1)
     picture = cards.first.locator("img").get_attribute("alt")
     cards.first.click(position={"x": 50, "y": 50})

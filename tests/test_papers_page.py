@@ -51,7 +51,7 @@ def test_each_measurement_beside_the_papers_is_in_its_record():
     assert [pair for pair in wanted if pair[1] not in records[pair[0]].names] == []
 
 
-@pytest.mark.parametrize("page", ["papers", "index"])
+@pytest.mark.parametrize("page", ["papers", "index", "introduction"])
 def test_each_picture_is_found_by_its_caption(page):
     text = (BOOK.root / f"book/{page}.md").read_text("utf-8")
     chapter_of = {claim.id: claim.chapter for claim in CLAIMS}
