@@ -1,7 +1,6 @@
 """The stages of chapters 7 to 9."""
 
 import math
-import math
 from dataclasses import replace
 
 import pytest
