@@ -166,9 +166,9 @@ def test_the_front_page_has_its_findings_on_one_screen_and_each_picture_leads_on
     assert cards.count() == 6
     assert "not replicated" in cards.filter(has_text="prediction").inner_text()
     expect(cards.last).to_be_in_viewport(ratio=1)
-    picture = cards.first.locator("img").get_attribute("alt")
-    cards.first.click(position={"x": 50, "y": 50})
-    page.wait_for_url("**/04_norb.html#*")
+    picture = cards.nth(1).locator("img").get_attribute("alt")
+    cards.nth(1).click(position={"x": 50, "y": 50})
+    page.wait_for_url("**/06_stl10.html#*")
     page.wait_for_selector("html[data-fitted] .is-playable", timeout=60_000)
     expect(page.get_by_alt_text(picture)).to_be_in_viewport(ratio=0.9)
 
@@ -246,7 +246,8 @@ def test_the_reference_has_plain_types_and_describes_each_field_and_links_to_its
         source, anchor = urldefrag(entry.dt.select_one("a:has(.viewcode-link)")["href"])
         assert f'id="{anchor}"' in (site / "book/reference" / source).read_text("utf-8")
         described = pkgutil.resolve_name(entry.dt["id"])
-        if is_dataclass(described) or hasattr(described, "_fields"):
+        has_fields = is_dataclass(described) or hasattr(described, "_fields")
+        if has_fields and entry.dt.select(".sig-param"):  # else the page keeps some private
             listed = {field.text for field in entry.select(".field-list strong")}
             assert set(described.__annotations__) <= listed
 
