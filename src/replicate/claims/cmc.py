@@ -230,7 +230,7 @@ CLAIMS = [
             ("splits", ">=", 12),
             guard=("colour_headroom", ">=", 1),
         ),
-        paper_result="Figure 5",
+        paper_result="Figure 5, left",
         controls={"untrained": "untrained_colour_correlation"},
         part="colours",
     ),
