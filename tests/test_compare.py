@@ -29,7 +29,7 @@ def real_compare(book, capsys):
     def run(fresh, *options):
         shutil.rmtree(last_run("cpu").root, ignore_errors=True)
         for record in fresh:
-            write_record(record, last_run("cpu").record(record.chapter))
+            write_record(record, last_run("cpu").record(record.name))
         return main(["compare", *options]), capsys.readouterr().out
 
     return run
