@@ -26,13 +26,13 @@ def crops(*channels):
 
 @pytest.mark.parametrize(("layers", "places"), [(1, 64), (2, 64 + 16), (3, 64 + 16 + 16)])
 def test_the_local_features_come_from_the_first_layers(layers, places):
-    model = room_arm(replace(QUICK_ROOMS, local_layers=layers)).patch_model()
+    model = room_arm(replace(QUICK_ROOMS, local_layers=layers)).new_model(0)
     assert [z.local.shape[1] for z in model(crops(1, 2, 1, 3))] == [places] * 4
 
 
 def test_one_view_is_deep_infomax_with_a_single_encoder():
     arm = rooms.main_arms(QUICK_ROOMS)["one_view"]
-    model = arm.patch_model()
+    model = arm.new_model(0)
     (z,) = model(crops(1))
     expected = 2 * global_local_loss(z.whole, z.local, QUICK_ROOMS.one_view_temperature)
     torch.testing.assert_close(model.loss(crops(1), None, None), expected)

@@ -9,7 +9,7 @@ from replicate.datasets import Dataset
 from replicate.datasets.mnist import draw_digits
 from replicate.datasets.norb import split_poses
 from replicate.datasets.nyu import split_rooms
-from replicate.datasets.stl10 import split_images
+from replicate.datasets.photographs import split_images
 from replicate.datasets.ucf101 import Filming, split_clips
 from replicate.errors import InputError
 from replicate.graphs import sequence_graph

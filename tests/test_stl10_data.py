@@ -10,7 +10,7 @@ from official_files import stl10_parquet
 
 from replicate.datasets import load_stl10, stl10
 from replicate.datasets.image_zip import png
-from replicate.datasets.stl10 import split_images
+from replicate.datasets.photographs import split_images
 from replicate.errors import InputError
 from replicate.folders import data_folder
 from replicate.runs.settings import named

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from replicate.datasets import mnist_stand_in
-from replicate.datasets.stl10 import split_images
+from replicate.datasets.photographs import split_images
 from replicate.datasets.storage import Dataset
 from replicate.experiments import stl10
 from replicate.models.encoders import Encoder

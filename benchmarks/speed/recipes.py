@@ -15,7 +15,7 @@ from timing import Row
 from torch import Generator, Tensor
 
 from replicate.datasets import load_stl10
-from replicate.datasets.stl10 import Split, split_images
+from replicate.datasets.photographs import Split, split_images
 from replicate.experiments.stl10 import SETTINGS
 from replicate.methods.cmc import Branches, Contrastive, fit_views
 from replicate.metrics.costs import gathered_scores

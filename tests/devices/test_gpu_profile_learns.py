@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from replicate.datasets import mnist_stand_in, nyu, ucf101
-from replicate.datasets.stl10 import Photographs, Split
+from replicate.datasets.photographs import Photographs, Split
 from replicate.datasets.ucf101 import Clips
 from replicate.experiments import many_views, negatives, simclr, which_views
 from replicate.experiments.many_views import flow, rooms

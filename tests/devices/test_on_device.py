@@ -72,7 +72,7 @@ def video():
 def copies():
     settings = simclr.Settings(**SMALL)
     arm = simclr.simclr_arm(settings)
-    arm.fit(RGB, TRIAL, lambda: simclr.simclr_model(arm))
+    arm.fit(RGB, TRIAL)
 
 
 CRITIC = infonce.critic_for(infonce.SETTINGS["quick"], "dot")

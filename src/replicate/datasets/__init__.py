@@ -5,6 +5,7 @@ from replicate.datasets.norb import load_norb, norb_stand_in
 from replicate.datasets.nyu import load_nyu, nyu_stand_in
 from replicate.datasets.stl10 import load_stl10, stl10_stand_in
 from replicate.datasets.storage import Dataset
+from replicate.datasets.tiny_imagenet import load_tiny_imagenet
 from replicate.datasets.ucf101 import load_ucf101
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "load_norb",
     "load_nyu",
     "load_stl10",
+    "load_tiny_imagenet",
     "load_ucf101",
     "mnist_stand_in",
     "norb_stand_in",

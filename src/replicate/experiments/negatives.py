@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from replicate.datasets.stl10 import Split
+from replicate.datasets.photographs import Split
 from replicate.information import sampled_bound
 from replicate.losses.infonce import cosine_scores
 from replicate.methods.cmc import Contrastive

@@ -1,22 +1,19 @@
 """Chapter 11: CMC beside SimCLR on STL-10, with equal features, batches and steps."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 from pydantic import PositiveFloat, PositiveInt
 
-from replicate.datasets.stl10 import Split
+from replicate.datasets.photographs import Split
 from replicate.datasets.ucf101 import Clips, split_clips
-from replicate.methods.rivals import SimCLR
-from replicate.models.encoders import picture_head
 from replicate.runs.run import Measurements, Run
 from replicate.setups import photographs
 from replicate.setups.clips import ClipDataset, action_hits
 from replicate.setups.fields import Distortion
 from replicate.setups.photographs import GPU, QUICK, PhotographArm, arm_for, draw
+from replicate.setups.simclr import simclr_arm_for
 from replicate.training.loop import Trial
-from replicate.views.view_sets import ChangedCopies
 
 
 @dataclass(frozen=True)
@@ -53,25 +50,17 @@ def simclr_arm(settings: Settings) -> PhotographArm:
     tuned = replace(
         settings, peak_rate=settings.simclr_rate, temperature=settings.simclr_temperature
     )
-    views = ChangedCopies(settings.size, settings.smallest_area, settings.distortion)
-    return replace(arm_for(tuned), views=views, widths=(sum(settings.widths),))
-
-
-def simclr_model(arm: PhotographArm) -> SimCLR:
-    (encoder,) = arm.encoders()
-    return SimCLR(encoder, picture_head(encoder.width), arm.recipe.temperature)
+    return simclr_arm_for(tuned, sum(settings.widths), settings.distortion)
 
 
 def train_and_probe(
     split: Split, clips: tuple[Clips, Clips], arm: PhotographArm, trained: bool, trial: Trial
 ) -> Outcome:
     """Train the arm on the photographs, or leave it untrained, and probe it on both data sets."""
-    if not trained:
-        model = arm.untrained(split.train.images, trial.seed, trial.device)
-    elif isinstance(arm.views, ChangedCopies):
-        model = arm.fit(split.pretraining, trial, partial(simclr_model, arm)).network
-    else:
+    if trained:
         model = arm.fit(split.pretraining, trial).network
+    else:
+        model = arm.untrained(split.train.images, trial.seed, trial.device)
     model.to(trial.device)
     hits = action_hits(clips, arm, model, trial.device)
     return Outcome(photographs.probe(arm, model, split, trial.device), float(hits.mean()))

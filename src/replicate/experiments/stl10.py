@@ -8,7 +8,7 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from torch import nn
 
-from replicate.datasets.stl10 import Split
+from replicate.datasets.photographs import Split
 from replicate.devices import Device
 from replicate.information import Bound, bound_in_batches, cosine_critic
 from replicate.methods.cmc import Contrastive

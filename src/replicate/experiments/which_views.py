@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from replicate.datasets.stl10 import Split
+from replicate.datasets.photographs import Split
 from replicate.devices import Device
 from replicate.information import Bound, best_temperature, bound_in_batches, cosine_critic
 from replicate.methods.cmc import Contrastive

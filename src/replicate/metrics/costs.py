@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from replicate.losses.bank import NoiseContrastiveLoss, softmax_loss
-from replicate.losses.infonce import info_nce, unit_length
+from replicate.losses.infonce import info_nce
 from replicate.models.memory import MemoryBank
 
 ROUNDS = 5
@@ -23,8 +23,7 @@ def gathered_scores(
     size = len(bank.entries)
     others = (rows[:, None] + torch.randint(1, size, (len(rows), negatives))) % size
     chosen = torch.cat([rows[:, None], others], dim=1)
-    candidates = bank.entries.index_select(0, chosen.flatten()).view(*chosen.shape, -1)
-    return torch.bmm(candidates, unit_length(anchors)[:, :, None])[:, :, 0] / temperature
+    return bank.copied_scores(anchors, chosen, temperature)
 
 
 def bank_losses(size: int, anchors: Tensor, negatives: int) -> dict[str, Callable[[], Tensor]]:

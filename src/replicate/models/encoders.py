@@ -80,6 +80,23 @@ def lean_encoder(channels: int, width: int) -> Encoder:
     )
 
 
+def half_alexnet(channels: int, width: int) -> Encoder:
+    """Build the five convolutions of the paper's Table 10, which has a width of 48.
+
+    The poolings are padded, so that the maps have an eighth of the side, as the other encoders'
+    do. A head takes the place of the fully connected layers.
+    """
+    layers: list[nn.Module] = []
+    sizes = pairwise((channels, width, 2 * width, 4 * width, 4 * width, 2 * width))
+    for (inputs, outputs), is_pooled in zip(sizes, (True, True, False, False, True), strict=True):
+        layers.append(nn.Conv2d(inputs, outputs, 3, padding=1, bias=False))
+        layers.append(nn.BatchNorm2d(outputs))
+        if is_pooled:  # a maximum gives the same before the ReLU as after it
+            layers.append(nn.MaxPool2d(3, stride=2, padding=1))
+        layers.append(nn.ReLU(inplace=True))
+    return Convolutions(*layers, width=2 * width)
+
+
 def layer_maps(encoder: nn.Sequential, view: Tensor) -> list[Tensor]:
     """Return an encoder's maps after each of its ReLUs, from the first layer to the last."""
     maps = view
@@ -117,6 +134,13 @@ def picture_head(features: int, embedding: int = 128) -> Encoder:
         nn.ReLU(),
         nn.Linear(256, embedding),
         width=embedding,
+    )
+
+
+def linear_head(features: int, embedding: int = 128) -> Encoder:
+    """Build ``picture_head`` without its hidden layer, as the CMC authors' ResNets have it."""
+    return Encoder(
+        nn.AvgPool1d(GRID**2), nn.Linear(features // GRID**2, embedding), width=embedding
     )
 
 

@@ -5,7 +5,10 @@ import math
 import torch
 from torch import Generator, Tensor, nn
 
-from replicate.losses.infonce import cosine_scores, unit_length
+from replicate.losses.infonce import check_temperature, cosine_scores, unit_length
+
+FEW_NEGATIVES = 128
+LARGE_BANK = 10_000  # entries
 
 
 class MemoryBank(nn.Module):
@@ -31,8 +34,8 @@ class MemoryBank(nn.Module):
         """Return each anchor's log critic against its own entry (column 0), then its negatives.
 
         Each anchor draws its own ``negatives``, with replacement; None takes all other entries.
-        One matrix product scores the whole bank and the draw picks from those scores, so no
-        tensor of shape (anchors, negatives, dimensions) is ever made.
+        A few negatives are copied out of a large bank. Otherwise it is cheaper to score the whole
+        bank with one matrix product, and to let the draw pick from those scores.
         """
         size = len(self.entries)
         if negatives is None:
@@ -43,8 +46,17 @@ class MemoryBank(nn.Module):
             shape = (len(rows), negatives)
             offsets = torch.randint(1, size, shape, generator=generator, device=rows.device)
         others = (rows[:, None] + offsets) % size  # an offset is never 0, so never the anchor's own
+        chosen = torch.cat([rows[:, None], others], dim=1)  # (n, 1 + negatives)
+        if others.shape[1] <= FEW_NEGATIVES and size >= LARGE_BANK:
+            return self.copied_scores(anchors, chosen, temperature)
         everything = cosine_scores(anchors, self.entries, temperature)  # (n, size)
-        return everything.gather(1, torch.cat([rows[:, None], others], dim=1))
+        return everything.gather(1, chosen)
+
+    def copied_scores(self, anchors: Tensor, chosen: Tensor, temperature: float) -> Tensor:
+        """Score each anchor against its own row of ``chosen``, by copying out those entries."""
+        check_temperature(temperature)
+        candidates = self.entries.index_select(0, chosen.flatten()).view(*chosen.shape, -1)
+        return torch.bmm(unit_length(anchors)[:, None], candidates.mT)[:, 0] / temperature
 
     def shared_scores(
         self,
@@ -64,7 +76,7 @@ class MemoryBank(nn.Module):
         drawn = torch.randint(size, (negatives,), generator=generator, device=rows.device)
         scaled = unit_length(anchors) / temperature  # (n, d)
         positive = (scaled * self.entries[rows]).sum(dim=1, keepdim=True)  # (n, 1)
-        others = scaled @ self.entries[drawn].T  # (n, negatives)
+        others = scaled @ self.entries.index_select(0, drawn).T  # (n, negatives)
         others.masked_fill_(rows[:, None] == drawn, -math.inf)
         return torch.cat([positive, others], dim=1)
 

@@ -13,7 +13,7 @@ from replicate.datasets.stl10 import has_unlabelled
 from replicate.datasets.storage import HeldOut
 from replicate.errors import InputError
 from replicate.models import mnist_network, norb_network
-from replicate.models.encoders import lean_encoder, view_encoder
+from replicate.models.encoders import half_alexnet, lean_encoder, view_encoder
 from replicate.runs.validators import Context, Data, needs_context
 from replicate.training import Schedule
 from replicate.training.optimisers import Muon, adam, sgd
@@ -39,6 +39,11 @@ def _stl10(profile: str) -> datasets.Dataset:
     return datasets.load_stl10(unlabelled=profile == "gpu" and has_unlabelled())
 
 
+def _tiny_imagenet(profile: str) -> datasets.Dataset:
+    """Return the photographs. Their stand-in is STL-10's."""
+    return datasets.stl10_stand_in() if profile == "quick" else datasets.load_tiny_imagenet()
+
+
 def _ucf101(profile: str) -> datasets.Dataset:
     """Return the clips. Their stand-in is digits, which the chapter films."""
     return datasets.mnist_stand_in() if profile == "quick" else datasets.load_ucf101()
@@ -46,9 +51,16 @@ def _ucf101(profile: str) -> datasets.Dataset:
 
 # A setting whose name ends in one of these kinds holds a choice, or "module:function".
 CHOICES: dict[str, dict[str, Callable[..., Any]]] = {
-    "dataset": {"mnist": _mnist, "norb": _norb, "nyu": _nyu, "stl10": _stl10, "ucf101": _ucf101},
+    "dataset": {
+        "mnist": _mnist,
+        "norb": _norb,
+        "nyu": _nyu,
+        "stl10": _stl10,
+        "tiny_imagenet": _tiny_imagenet,
+        "ucf101": _ucf101,
+    },
     "network": {"mnist": mnist_network, "norb": norb_network},
-    "encoder": {"lean": lean_encoder, "four_layers": view_encoder},
+    "encoder": {"lean": lean_encoder, "four_layers": view_encoder, "half_alexnet": half_alexnet},
     "optimiser": {"adam": adam, "muon": Muon, "sgd": sgd},
 }
 

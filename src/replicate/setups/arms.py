@@ -59,6 +59,10 @@ class Arm(ABC):
         encoders = self.encoders()
         return kind(encoders, self.heads(encoders), self.recipe, samples)
 
+    def new_model(self, samples: int) -> nn.Module:
+        """Return the model that this arm trains on so many samples."""
+        return self.cmc(samples)
+
     def fit(
         self,
         samples: np.ndarray,
@@ -66,13 +70,13 @@ class Arm(ABC):
         build: Callable[[], nn.Module] | None = None,
         **options: Any,
     ) -> Fit:
-        """Train CMC on the samples, or train the model that ``build()`` makes.
+        """Train the arm's model on the samples, or the one that ``build()`` makes.
 
         The result has the trained ``network``, and its ``losses`` at every step. The ``options``
         go to the training loop.
         """
         if build is None:
-            build = partial(self.cmc, len(samples))
+            build = partial(self.new_model, len(samples))
         return fit_views(build, self.batches(samples, trial.device), self.recipe, trial, **options)
 
     def untrained(self, pictures: np.ndarray, seed: int, device: Device = "cpu") -> Branches:

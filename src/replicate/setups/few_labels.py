@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from replicate.datasets.stl10 import Photographs, Split
+from replicate.datasets.photographs import Photographs, Split
 from replicate.devices import Device
 from replicate.methods.cmc import Branches
 from replicate.methods.rivals import Supervised

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor, nn
 
-from replicate.datasets.stl10 import split_images
+from replicate.datasets.photographs import split_images
 from replicate.errors import InputError
 from replicate.methods.cmc import Contrastive
 from replicate.runs.chapters import experiment

@@ -10,7 +10,7 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Generator, Tensor
 
-from replicate.datasets.stl10 import Split, split_images
+from replicate.datasets.photographs import Split, split_images
 from replicate.devices import Device
 from replicate.methods.cmc import Branches, Recipe
 from replicate.probes import linear_probe

@@ -1,6 +1,5 @@
 """Training on views of rooms with a patch loss, and segmenting them from frozen features."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -8,7 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import torch
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
-from torch import Generator, Tensor, nn
+from torch import Generator, Tensor
 
 from replicate.datasets.nyu import CLASSES, VIEWS, Rooms, split_rooms
 from replicate.devices import Device, own_random_state
@@ -23,7 +22,7 @@ from replicate.runs.validators import Data, checked_by, multiple_of, require_ran
 from replicate.setups.arms import Arm
 from replicate.setups.fields import RoomDataset
 from replicate.training.batches import Batches, random_batches
-from replicate.training.loop import Fit, Trial
+from replicate.training.loop import Trial
 from replicate.views.patches import nearby_patches
 
 PatchLoss = Literal["global_local", "same_place", "whole_image"]
@@ -112,17 +111,8 @@ class RoomArm(Arm):
         """Return encoders that keep their maps, which the patch losses and the probe need."""
         return self.map_encoders()
 
-    def patch_model(self) -> PatchContrastive:
+    def new_model(self, samples: int) -> PatchContrastive:
         return PatchContrastive(self.encoders(), self.recipe, self.objective, self.local_layers)
-
-    def fit(
-        self,
-        samples: np.ndarray,
-        trial: Trial,
-        build: Callable[[], nn.Module] | None = None,
-        **options: Any,
-    ) -> Fit:
-        return super().fit(samples, trial, build or self.patch_model, **options)
 
     def batches(self, samples: np.ndarray, device: Device) -> Batches:
         stacked = torch.as_tensor(samples)

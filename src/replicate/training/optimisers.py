@@ -40,7 +40,8 @@ class Muon(optim.AdamW):
     MOMENTUM = 0.8
 
     def __init__(self, weights: list[Tensor], weight_decay: float = 0.0) -> None:
-        super().__init__(weights, weight_decay=weight_decay, fused=_fused(weights))
+        can_fuse = weights[0].device.type in ("cpu", "cuda")  # one kernel for the whole update
+        super().__init__(weights, weight_decay=weight_decay, fused=can_fuse or None)
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]

@@ -13,6 +13,7 @@ XYZ_FROM_RGB = (
     (0.019334, 0.119193, 0.950227),
 )
 WHITE = (0.95047, 1.0, 1.08883)
+FOOT = 0.008856  # the share of white under which the curve of perception is straight
 # The rough centre and spread of the channels, in photographs.
 L_CENTRE = 50
 L_SCALE = 25
@@ -37,17 +38,26 @@ def mixed(rgb: Tensor, matrix: Matrix) -> Tensor:
     return torch.stack([weighted_sum(rgb, weights) for weights in matrix], dim=1)
 
 
+def intensity(srgb: Tensor) -> Tensor:
+    """Return the light's intensity that each sRGB value from 0 to 1 stands for."""
+    return torch.where(srgb > 0.04045, ((srgb + 0.055) / 1.055) ** 2.4, srgb / 12.92)
+
+
 def rgb_to_xyz(rgb: Tensor) -> Tensor:
     """Convert sRGB to CIE XYZ, which is linear in the light's intensity."""
-    rgb = as_floats(rgb)
-    linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    return mixed(linear, XYZ_FROM_RGB)
+    floats = as_floats(rgb)
+    if rgb.dtype != torch.uint8:
+        return mixed(intensity(floats), XYZ_FROM_RGB)
+    of_each_byte = intensity(torch.arange(256, device=rgb.device) / 255)  # a table is much faster
+    linear = of_each_byte.index_select(0, rgb.flatten().int())
+    return mixed(linear.view(rgb.shape), XYZ_FROM_RGB)
 
 
 def perceived(share_of_white: Tensor) -> Tensor:
     """Return CIE's curve from intensity to perception: a cube root, with a straight foot."""
-    foot = 7.787 * share_of_white + 16 / 116
-    return torch.where(share_of_white > 0.008856, share_of_white ** (1 / 3), foot)
+    above_foot = share_of_white.clamp(min=FOOT)
+    cube_root = (above_foot.log() / 3).exp()  # twice as fast as a power
+    return cube_root - 7.787 * (above_foot - share_of_white)
 
 
 def rgb_to_lab(rgb: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ YIQ_FROM_RGB = (
     (0.59590059, -0.27455667, -0.32134392),
     (0.21153661, -0.52273617, 0.31119955),
 )
+YDBDR_FROM_RGB = ((0.299, 0.587, 0.114), (-0.45, -0.883, 1.333), (-1.333, 1.116, 0.217))
 # How much each stain absorbs of R, G and B (Ruifrok and Johnston 2001).
 STAINS = ((0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78))
 DARKEST = 1e-6
@@ -31,6 +32,11 @@ def rgb_to_ycbcr(rgb: Tensor) -> Tensor:
 def rgb_to_yiq(rgb: Tensor) -> Tensor:
     """Convert to NTSC television's brightness and two colour differences."""
     return mixed(as_floats(rgb), YIQ_FROM_RGB)
+
+
+def rgb_to_ydbdr(rgb: Tensor) -> Tensor:
+    """Convert to SECAM television's brightness and two colour differences."""
+    return mixed(as_floats(rgb), YDBDR_FROM_RGB)
 
 
 def rgb_to_luv(rgb: Tensor) -> Tensor:

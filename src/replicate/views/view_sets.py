@@ -66,6 +66,16 @@ class ColourViews:
 
 
 @dataclass(frozen=True)
+class TwiceCropped(ColourViews):
+    """MoCo's: both views of the anchors' crop, and then both views of the keys' crop."""
+
+    def drawn(self, stored: list[Tensor], generator: Generator) -> list[Tensor]:
+        anchors = super().drawn(stored, generator)
+        keys = super().drawn(stored, generator)
+        return anchors + keys
+
+
+@dataclass(frozen=True)
 class DistantPatches:
     """Two colour patches, a fixed distance apart."""
 

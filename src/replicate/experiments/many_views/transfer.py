@@ -11,7 +11,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
 from replicate.datasets.nyu import CLASSES
-from replicate.datasets.stl10 import Split, split_images
+from replicate.datasets.photographs import Split, split_images
 from replicate.devices import Device
 from replicate.methods.cmc import Branches
 from replicate.methods.rivals import OneWayPredictive
