@@ -1,6 +1,6 @@
 """The claims that the book tests, and their verdicts."""
 
-from replicate.claims import cmc, drlim
+from replicate.claims import beyond, cmc, drlim, scale
 from replicate.claims.criteria import Claim, Comparison, Threshold
 from replicate.claims.own import check_measurements, own_claims
 from replicate.errors import InputError
@@ -9,7 +9,7 @@ from replicate.runs.parts import chapter_of
 
 __all__ = ["Claim", "Comparison", "Threshold"]
 
-CLAIMS = [*drlim.CLAIMS, *cmc.CLAIMS]
+CLAIMS = [*drlim.CLAIMS, *cmc.CLAIMS, *scale.CLAIMS, *beyond.CLAIMS]
 
 
 def all_claims() -> list[Claim]:

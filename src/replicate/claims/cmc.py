@@ -75,9 +75,9 @@ CLAIMS = [
         part="labels",
     ),
     claim(
-        "cmc.predictive",
+        "cmc.predictive.stl10",
         "stl10",
-        "Contrasting the views gives better features than predicting one from the other.",
+        "On STL-10, contrasting two views gives better features than predicting them.",
         "The linear probe is better, with equal data, encoders and steps, when both arms cut their "
         "two views from one crop.",
         more_accurate(("one_crop_probe", "predictive_probe")),
@@ -86,9 +86,9 @@ CLAIMS = [
         controls={"untrained": "untrained_probe"},
     ),
     claim(
-        "cmc.negatives",
+        "cmc.negatives.stl10",
         "negatives",
-        "More negatives give better features.",
+        "On STL-10, thousands of negatives give better features than a few.",
         "4,096 negatives from the bank give a better linear probe than 16, each at its own tuned "
         "temperature. The paper's Figure 6 uses NCE at one temperature, and this uses the softmax.",
         more_accurate(("bank4096_probe", "bank16_probe")),
@@ -107,9 +107,9 @@ CLAIMS = [
         controls={"untrained": "untrained_probe"},
     ),
     claim(
-        "cmc.nce",
+        "cmc.nce.stl10",
         "negatives",
-        "NCE is nearly as good as the sampled softmax.",
+        "On STL-10, NCE is nearly as good as the sampled softmax.",
         "With a bank and the authors' frozen Z, NCE's probe is within 2 points of the sampled "
         "softmax's, on condition that this probe can tell 16 negatives from 1.",
         GuardedThreshold(("nce_gap", ">=", -0.02), ("nce_gap", "<=", 0.02), guard=FEW_BEAT_ONE),
@@ -260,10 +260,10 @@ CLAIMS = [
         controls={"untrained": "untrained_patch_probe"},
     ),
     claim(
-        "cmc.simclr",
+        "cmc.simclr.stl10",
         "simclr",
-        "CMC learns better features than SimCLR. Summaries say so; the published figures do not.",
-        "On STL-10, its linear probe gains more over its own untrained encoders, with equal "
+        "On STL-10, CMC gains more from training than SimCLR.",
+        "Its linear probe gains more over its own untrained encoders, with equal "
         "features, steps and tuning effort.",
         more_accurate(("cmc_gain", "simclr_gain")),
         seeds=5,

@@ -114,6 +114,10 @@ class Comparison:
         self.smallest_effect = smallest_effect
         self.names = list(dict.fromkeys(name for pair in pairs for name in pair))
 
+    def limits(self) -> list[tuple[float, float]]:
+        """Return the two limits that each pair's interval is held against."""
+        return [(0, math.inf)] * len(self.pairs)
+
     def intervals(self, measured: Measured) -> list[tuple[float, float]]:
         """Return the 95% interval of each pair's difference."""
         return [
@@ -151,15 +155,61 @@ class Margins(Comparison):
 
     def __init__(self, *parts: tuple[str, str, float, float]) -> None:
         super().__init__(*((first, second) for first, second, _, _ in parts))
-        self.limits = [(least, most) for _, _, least, most in parts]
+        self.margins = [(least, most) for _, _, least, most in parts]
+
+    def limits(self) -> list[tuple[float, float]]:
+        return self.margins
 
     def verdict(self, measured: Measured) -> str:
-        checks = list(zip(self.intervals(measured), self.limits, strict=True))
+        checks = list(zip(self.intervals(measured), self.margins, strict=True))
         if all(least < low and high < most for (low, high), (least, most) in checks):
             return REPLICATED
         if any(high <= least or most <= low for (low, high), (least, most) in checks):
             return NOT_REPLICATED
         return INCONCLUSIVE
+
+
+class NoWorse(Comparison):
+    """A test that the interval of ``rival`` less ``method`` stays under a ``margin``.
+
+    An interval that lies wholly above it refutes the claim. A pass counts only if ``poor``, an
+    arm that should be worse, fails the same test. Otherwise the test may be blind.
+    """
+
+    def __init__(self, method: str, rival: str, margin: float, poor: str) -> None:
+        super().__init__((rival, method), (rival, poor))
+        self.margin = margin
+
+    def verdict(self, measured: Measured) -> str:
+        (low, high), (_, poor_high) = self.intervals(measured)
+        if low >= self.margin:
+            return NOT_REPLICATED
+        if high < self.margin <= poor_high:
+            return REPLICATED
+        return INCONCLUSIVE
+
+    def limits(self) -> list[tuple[float, float]]:
+        return [(-math.inf, self.margin)] * 2
+
+
+class ComparisonAndThreshold:
+    """A test that is replicated if both of its tests are, and refuted if either is."""
+
+    def __init__(self, comparison: Comparison, threshold: Threshold) -> None:
+        self.comparison = comparison
+        self.threshold = threshold
+        self.names = [*comparison.names, *threshold.names]
+
+    def verdict(self, measured: Measured) -> str:
+        verdicts = {self.comparison.verdict(measured), self.threshold.verdict(measured)}
+        if verdicts == {REPLICATED}:
+            return REPLICATED
+        return NOT_REPLICATED if NOT_REPLICATED in verdicts else INCONCLUSIVE
+
+    def evidence(self, measured: Measured) -> str:
+        passes = self.threshold.passes(measured)
+        limit = f"the limit holds in {sum(passes)} of {len(passes)} seeds"
+        return f"{self.comparison.evidence(measured)}; {limit}"
 
 
 def t_interval(values: np.ndarray) -> tuple[float, float]:
@@ -193,7 +243,7 @@ class Claim:
     chapter: str
     statement: str
     criterion: str
-    test: Threshold | Comparison | None
+    test: Threshold | Comparison | ComparisonAndThreshold | None
     seeds: int = 5
     kind: str = "extension"
     controls: Mapping[str, str] = field(default_factory=dict)

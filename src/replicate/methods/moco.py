@@ -34,11 +34,7 @@ class Queue(nn.Module):
 
 
 class MoCo(Branches):
-    """Two views' branches, a copy of them that follows slowly, and a queue of the copy's keys.
-
-    The copy is frozen, so it stays in evaluation mode and its batch normalisation uses running
-    statistics. Those of the batch would mark the right key as the one from the anchor's batch.
-    """
+    """Two views' branches, a copy of them that follows slowly, and a queue of the copy's keys."""
 
     def __init__(
         self,
@@ -54,16 +50,14 @@ class MoCo(Branches):
             raise InputError(f"MoCo's momentum must be in [0, 1), got {momentum}")
         self.temperature = temperature
         self.momentum = momentum
-        self.slow = deepcopy(Branches(self.encoders, self.heads)).requires_grad_(False).eval()
+        self.slow = deepcopy(Branches(self.encoders, self.heads)).requires_grad_(False)
         self.queues: Any = nn.ModuleList(Queue(negatives, head.width) for head in self.heads)
 
     @torch.no_grad()
     def follow(self) -> None:
-        """Move the copy's weights and running statistics a little towards the branches'."""
-        leading = Branches(self.encoders, self.heads).state_dict()
-        for name, values in self.slow.state_dict().items():
-            if values.is_floating_point():
-                values.lerp_(leading[name], 1 - self.momentum)
+        """Move the copy's weights a little towards those of the branches."""
+        for name, weights in self.slow.named_parameters():
+            weights.lerp_(self.get_parameter(name), 1 - self.momentum)
 
     def loss(self, views: Sequence[Tensor], rows: Tensor, generator: Generator) -> Tensor:
         """Pick each anchor's key from the other view's queue.
@@ -71,6 +65,7 @@ class MoCo(Branches):
         The four ``views`` are both views of the anchors' crop, and then both of the keys' crop.
         """
         self.follow()
+        self.slow.train()  # running statistics would lag, and let the anchors tell a key's age
         anchors = self(views[:2])
         keys = [unit_length(z) for z in self.slow(views[2:])]
         losses = []

@@ -138,9 +138,17 @@ def picture_head(features: int, embedding: int = 128) -> Encoder:
 
 
 def linear_head(features: int, embedding: int = 128) -> Encoder:
-    """Build ``picture_head`` without its hidden layer, as the CMC authors' ResNets have it."""
+    """Build a head like ``picture_head``, but with no hidden layer.
+
+    It standardises the features, which keeps it linear. They are never negative, so otherwise all
+    embeddings would start nearly parallel, and a short training would not get them apart.
+    """
+    maps = features // GRID**2
     return Encoder(
-        nn.AvgPool1d(GRID**2), nn.Linear(features // GRID**2, embedding), width=embedding
+        nn.AvgPool1d(GRID**2),
+        nn.BatchNorm1d(maps, affine=False),
+        nn.Linear(maps, embedding),
+        width=embedding,
     )
 
 

@@ -7,7 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from replicate.claims.criteria import Comparison, GuardedThreshold, Threshold
+from replicate.claims.criteria import (
+    Comparison,
+    ComparisonAndThreshold,
+    GuardedThreshold,
+    Threshold,
+)
 from replicate.claims.verdicts import Finding
 from replicate.plots.style import BLUE, GREY, RED, panels
 
@@ -16,9 +21,19 @@ def seed_dots(finding: Finding) -> Figure:
     """Draw each seed's measurements on a number line, beside the limits that the claim sets."""
     test = finding.claim.test
     assert test is not None
-    if isinstance(test, Comparison):
-        return _differences(test, finding.measured)
-    return _against_limits(test, finding.measured)
+    comparison = test if isinstance(test, Comparison) else None
+    threshold = test if isinstance(test, Threshold) else None
+    if isinstance(test, ComparisonAndThreshold):
+        comparison = test.comparison
+        threshold = test.threshold
+    pairs = len(comparison.pairs) if comparison else 0
+    limits_of = _limits_by_name(threshold) if threshold else {}
+    figure, axes = _number_lines(pairs + len(limits_of))
+    if comparison:
+        _draw_differences(axes[:pairs], comparison, finding.measured)
+    for ax, (name, limits) in zip(axes[pairs:], limits_of.items(), strict=True):
+        _draw_against_limits(ax, name, finding.measured[name], limits)
+    return figure
 
 
 def seed_row(ax: Axes, values: Sequence[float], row: int = 0, digits: str = ".3g") -> None:
@@ -32,7 +47,7 @@ def seed_row(ax: Axes, values: Sequence[float], row: int = 0, digits: str = ".3g
     ax.text(1.02, row, label, transform=ax.get_yaxis_transform(), va="center", size=9)
 
 
-def _against_limits(test: Threshold, measured: dict[str, list[float]]) -> Figure:
+def _limits_by_name(test: Threshold) -> dict[str, list[tuple[str, float]]]:
     parts = list(test.parts)
     # A guard that is a comparison is drawn under its own claim.
     if isinstance(test, GuardedThreshold) and isinstance(test.guard, Threshold):
@@ -40,30 +55,32 @@ def _against_limits(test: Threshold, measured: dict[str, list[float]]) -> Figure
     limits_of: dict[str, list[tuple[str, float]]] = {}
     for name, relation, limit in parts:
         limits_of.setdefault(name, []).append((relation, limit))
-
-    figure, axes = _number_lines(len(limits_of))
-    for ax, (name, limits) in zip(axes, limits_of.items(), strict=True):
-        values = measured[name]
-        seed_row(ax, values)
-        for _, limit in limits:
-            ax.axvline(limit, color=RED, linestyle="--")
-        wanted = " and ".join(f"{relation} {limit:g}" for relation, limit in limits)
-        wanted = wanted.replace("<=", "≤").replace(">=", "≥")
-        ax.set_xlabel(f"{name} (needs {wanted})", size=9)
-        ax.ticklabel_format(axis="x", style="plain", useOffset=False)
-    return figure
+    return limits_of
 
 
-def _differences(test: Comparison, measured: dict[str, list[float]]) -> Figure:
-    figure, axes = _number_lines(len(test.pairs))
-    intervals = test.intervals(measured)
-    for ax, (higher, lower), interval in zip(axes, test.pairs, intervals, strict=True):
-        differences = np.subtract(measured[higher], measured[lower]).tolist()
+def _draw_against_limits(
+    ax: Axes, name: str, values: list[float], limits: list[tuple[str, float]]
+) -> None:
+    seed_row(ax, values)
+    for _, limit in limits:
+        ax.axvline(limit, color=RED, linestyle="--")
+    wanted = " and ".join(f"{relation} {limit:g}" for relation, limit in limits)
+    wanted = wanted.replace("<=", "≤").replace(">=", "≥")
+    ax.set_xlabel(f"{name} (needs {wanted})", size=9)
+    ax.ticklabel_format(axis="x", style="plain", useOffset=False)
+
+
+def _draw_differences(axes: np.ndarray, test: Comparison, measured: dict[str, list[float]]) -> None:
+    rows = zip(axes, test.pairs, test.intervals(measured), test.limits(), strict=True)
+    for ax, (first, second), interval, limits in rows:
+        differences = np.subtract(measured[first], measured[second]).tolist()
         ax.plot(interval, [0, 0], "|-", color=GREY, markersize=10)
         seed_row(ax, differences)
-        ax.axvline(0, color=RED, linestyle="--")
-        ax.set_xlabel(f"{higher} less {lower} (its interval must lie above 0)", size=9)
-    return figure
+        finite = [limit for limit in limits if np.isfinite(limit)]
+        for limit in finite:
+            ax.axvline(limit, color=RED, linestyle="--")
+        against = " and ".join(f"{limit:g}" for limit in finite)
+        ax.set_xlabel(f"{first} less {second} (its interval is held against {against})", size=9)
 
 
 def _number_lines(count: int) -> tuple[Figure, np.ndarray]:

@@ -1,1 +1,133 @@
-"""Chapter 12."""
+"""Chapter 12: the paper's experiments on ImageNet, in miniature, at three budgets.
+
+The main part is the small budget, and the parts "middle" and "large" are the others. The parts
+"nce" and "negatives" give more seeds to the two claims that need them. On the ``gpu`` profile, a
+fourth budget takes the place of the small and the large one.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from replicate.datasets.photographs import Split, split_images
+from replicate.experiments.scale.arms import all_arms, feature_count, operation_count
+from replicate.experiments.scale.scoring import Outcome, layer_features, train_and_probe
+from replicate.experiments.scale.settings import FOURTH, LARGE, MIDDLE, SMALL, TOY, Settings
+from replicate.runs.parts import FIRST_FRESH_SEED, Part
+from replicate.runs.run import Measurements, Run
+from replicate.setups import photographs
+from replicate.setups.fixed_scores import ending_in, summary
+
+SETTINGS = {"quick": TOY, "cpu": SMALL, "gpu": FOURTH}
+FIRST_SEED = FIRST_FRESH_SEED
+MINIATURE = {"batch": 16, "width": 4, "stored_size": 16, "size": 16}
+THINNING = {"tiny_imagenet": 20}
+
+# Names of arms. One that begins with "untrained_" is the control of the arm that follows.
+RIVALS = ("authors", "predictive", "simclr", "book", "untrained_authors", "untrained_simclr")
+SOURCES = ("moco", "softmax")
+FEWER_NEGATIVES = "negatives64"
+BY_LAYER = ("authors", "predictive", "untrained_authors")
+CURVES = (  # these decide no claim
+    *("simclr_features", "simclr_parameters", "double_width", "half_width", "ydbdr"),
+    *("negatives8192", "negatives1024", "negatives256", "negatives16", "negatives4"),
+    *("separate_crops", "in_batch", "warmer", "hidden_layer"),
+    *("untrained_simclr_features", "untrained_double_width", "untrained_half_width"),
+    "untrained_ydbdr",
+)
+
+
+def draw(run: Run[Settings]) -> Split:
+    """Return the run's photographs. A probe is fitted on ``probed`` of the training ones."""
+    settings = run.settings
+    choices = (settings.stored_size, settings.held_out, settings.unlabelled, settings.probed)
+    return run.once(split_images, run.data[settings.dataset], *choices)
+
+
+def outcomes(
+    run: Run[Settings], names: Sequence[str], seeds: Iterable[int]
+) -> dict[tuple[str, int], Outcome]:
+    """Train and probe these arms on all the seeds at once, which keeps all cores busy."""
+    split = draw(run)
+    arms = all_arms(run.settings)
+    calls = {}
+    for name in names:
+        arm = arms[name.removeprefix("untrained_")]
+        is_trained = not name.startswith("untrained_")
+        for seed in seeds:
+            calls[name, seed] = (split, arm, is_trained, name in BY_LAYER, run.trial(seed))
+    return run.each(train_and_probe, calls)
+
+
+def probes(name: str, outcome: Outcome) -> Measurements:
+    """Return an arm's probe of its last layer, and those of any earlier layers."""
+    *earlier, last = outcome.probes
+    measured = {f"{name}_probe": last}
+    for layer, accuracy in enumerate(earlier, start=1):
+        measured[f"{name}_layer{layer}_probe"] = accuracy
+    return measured
+
+
+def measure_arms(names: Sequence[str], run: Run[Settings], seed: int) -> Measurements:
+    """Return this seed's probes, and contrast's lead over prediction if both are among the arms."""
+    by_arm = outcomes(run, names, sorted({seed, *run.seeds}))
+    measured: Measurements = {}
+    for name in names:
+        measured |= probes(name, by_arm[name, seed])
+    if "predictive" in names:
+        contrast = by_arm["authors", seed].probes
+        prediction = by_arm["predictive", seed].probes
+        measured["first_layer_gain"] = contrast[0] - prediction[0]
+        measured["last_layer_gain"] = contrast[-1] - prediction[-1]
+    return measured
+
+
+def measure_arms_once(names: Sequence[str], run: Run[Settings], seed: int) -> Measurements:
+    """Return these arms' probes on one seed, and how SimCLR's encoders compare with CMC's."""
+    measured: Measurements = {}
+    for (name, _), outcome in outcomes(run, names, [seed]).items():
+        measured |= probes(name, outcome)
+    arms = all_arms(run.settings)
+    for name in ("simclr", "simclr_parameters", "simclr_features"):
+        for cost, count in {"operations": operation_count, "features": feature_count}.items():
+            measured[f"{name}_{cost}_ratio"] = count(arms[name]) / count(arms["book"])
+    return measured
+
+
+measure = partial(measure_arms, (*SOURCES, FEWER_NEGATIVES, *RIVALS))
+measure_once = partial(measure_arms_once, ())
+
+
+def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
+    """Return the shared scores, and a summary of what the probe of each layer reads."""
+    scores = ending_in(measured, "_ratio") | photographs.signed_scores(run)
+    arm = all_arms(run.settings)["authors"]
+    split = draw(run)
+    model = arm.untrained(split.train.images, seed=0)
+    for layer, features in enumerate(layer_features(arm, model, split.test.images, "cpu"), 1):
+        scores[f"layer{layer}_features"] = summary(features)
+    return scores
+
+
+def _part(cpu: Settings, gpu: Settings, names: Sequence[str], once: Sequence[str] = ()) -> Part:
+    return Part(
+        settings={"quick": TOY, "cpu": cpu, "gpu": gpu},
+        measure=partial(measure_arms, names),
+        measure_once=partial(measure_arms_once, once) if once else None,
+        first_seed=FIRST_FRESH_SEED,
+        miniature=MINIATURE,
+        thinning=THINNING,
+        signed_scores=signed_scores,
+    )
+
+
+NCE = replace(MIDDLE, seeds=8)
+NEGATIVES = replace(LARGE, seeds=8)
+PARTS = {
+    "middle": _part(MIDDLE, MIDDLE, (*SOURCES, FEWER_NEGATIVES, *RIVALS), once=CURVES),
+    "nce": _part(NCE, NCE, ("authors", "softmax", "negatives1", "untrained_authors")),
+    "large": _part(LARGE, FOURTH, RIVALS, once=SOURCES),
+    "negatives": _part(
+        NEGATIVES, replace(FOURTH, seeds=8), ("authors", FEWER_NEGATIVES, "untrained_authors")
+    ),
+}
