@@ -1,6 +1,7 @@
 """The cells that a reader builds in: they equal the library."""
 
 import re
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,11 +19,12 @@ from replicate.information import batch_bound
 from replicate.losses.patches import PatchEmbeddings, patch_loss
 from replicate.losses.simclr import nt_xent
 from replicate.methods import drlim
+from replicate.methods.classical import placed
 from replicate.methods.patches import PatchHead
-from replicate.metrics import knn_accuracy
+from replicate.metrics import knn_accuracy, within_group_share
 from replicate.models import mnist_network, norb_network
 from replicate.models.encoders import layer_maps, layer_widths
-from replicate.samplers import edge_sampler
+from replicate.samplers import edge_sampler, pair_sampler
 from replicate.setups.photographs import arm_for
 from replicate.views import padded
 
@@ -57,8 +59,32 @@ def test_chapter_2s_graph_network_and_loss_equal_the_librarys():
     assert_same_network(cell["new_network"], mnist_network, images)
     pairs = edge_sampler(graph, 40)(torch.Generator().manual_seed(0))
     theirs = drlim.unbiased_energy(cell["degree"], network(images[pairs.samples]), pairs, recipe)
-    torch.testing.assert_close(cell["batch_loss"](network, pairs.samples), theirs)
-    assert cell["similar"][tuple(cell["draw_batch"](40).chunk(2))].all()
+    torch.testing.assert_close(cell["paper_loss"](network, pairs.samples), theirs)
+    assert cell["similar"][tuple(cell["draw_edges"](40).chunk(2))].all()
+
+
+def test_chapter_2s_simple_loss_equals_the_librarys_balanced_one():
+    cell = as_written("mnist").names
+    network = cell["simple_network"]
+    pairs = edge_sampler(cell["similar"].numpy(), 40)(torch.Generator().manual_seed(0))
+    points = network(cell["images"][pairs.samples])
+    is_drawn_edge = pairs.second - pairs.first == 40
+    used = is_drawn_edge | pairs.dissimilar  # the library also pulls on edges that meet by chance
+    z1 = points[pairs.first[used]]
+    z2 = points[pairs.second[used]]
+    theirs = losses.contrastive_loss(z1, z2, pairs.dissimilar[used], 1.0, "balanced")
+    torch.testing.assert_close(cell["simple_loss"](network, pairs.samples), theirs)
+
+
+def test_chapter_2s_loss_on_random_pairs_equals_the_librarys():
+    cell = as_written("mnist").names
+    network = cell["network"]
+    recipe = replace(cell["settings"].recipe(), sampler="pairs", reduction="mean")
+    draw = pair_sampler(cell["similar"].numpy(), 40, edge_share=0.5)
+    pairs = draw(torch.Generator().manual_seed(0))
+    theirs = drlim.spring_energy(network(cell["images"][pairs.samples]), pairs, recipe)
+    ours = cell["random_pairs_loss"](network, pairs.samples)
+    torch.testing.assert_close(ours, theirs, atol=0, rtol=1e-5)
 
 
 def test_chapter_3s_copies_and_graph_equal_the_librarys():
@@ -67,12 +93,25 @@ def test_chapter_3s_copies_and_graph_equal_the_librarys():
     assert (cell["prior_graph"] != graphs.with_copies(cell["neighbours"], 5)).nnz == 0
 
 
-def test_chapter_4s_graph_and_network_equal_the_librarys():
+def test_chapter_3s_recipe_score_and_lle_equal_the_librarys():
+    cell = as_written("shifts").names
+    assert cell["recipe"] == replace(cell["settings"], steps=cell["steps"]).recipe()
+    points = cell["points"]["prior graph"]
+    share = within_group_share(points, with_shifts(cell["unseen"]).original)
+    assert cell["shift_variance"](points) == pytest.approx(share, rel=1e-4)
+    images = cell["train"].images
+    regularisation = cell["settings"].lle_regularisation
+    theirs = placed(cell["lle_train_points"], images, cell["test"].images, regularisation)
+    np.testing.assert_allclose(cell["lle_points"], theirs, atol=1e-5)
+
+
+def test_chapter_4s_graph_network_and_recipe_equal_the_librarys():
     cell = as_written("norb").names
     train = cell["train"]
     expected = graphs.pose_graph(train.azimuth, train.elevation)
     np.testing.assert_array_equal(cell["similar"], expected.toarray())
     assert_same_network(cell["new_network"], norb_network, train.images)
+    assert cell["recipe"] == cell["settings"].recipe()
 
 
 def embeddings(*shape):

@@ -145,7 +145,9 @@ def test_a_cosine_critic_gives_the_plotted_scores():
 
 
 def test_a_large_truth_takes_the_oracle_to_the_ceiling():
-    before, after = before_and_after("infonce", {"= 6, 20": "= 20, 20"}, "from your critic")
+    before, after = before_and_after(
+        "infonce", {"true_nats = 6": "true_nats = 20"}, "from your critic"
+    )
 
     def bound(names, critic):
         return names["bound"](names[critic], 1024)

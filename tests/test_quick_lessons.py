@@ -21,6 +21,8 @@ thorough = pytest.mark.thorough
 PUSH = "return (margin - distance).clamp(min=0) ** 2 / 2"
 AUGMENTATIONS = "[crop, jitter, make_grey]"
 BRIEF_ROOMS = {"room_steps": 1, "probe_steps": 1}  # where only the factors are judged
+OBJECTIVE = "the paper's objective"
+ONLY_OBJECTIVE = {"min(500, settings.steps)": "1"}  # cuts chapter 2's other two trainings short
 
 as_written = cache(run_quick)
 
@@ -38,12 +40,14 @@ def test_both_springs_lower_the_energy_of_unseen_digits_and_attraction_alone_col
     assert radius["attraction only"] < radius["untrained"] / 5
 
 
-def test_the_map_of_digits_beats_the_untrained_network():
+def test_both_maps_from_edges_beat_the_untrained_network_and_most_random_batches_pull_nothing():
     chapter = as_written("mnist")
     accuracy = chapter.scores("Accuracy")
     slant = chapter.scores("Slant R²")
-    assert accuracy["yours"] > accuracy["untrained"] + 0.05
-    assert slant["yours"] > slant["untrained"] + 0.2
+    for name in ("the simple loss", OBJECTIVE):
+        assert accuracy[name] > accuracy["untrained"] + 0.05
+        assert slant[name] > slant["untrained"] + 0.2
+    assert 0 < chapter.names["batches_with_a_pull"] < 500  # of 1,000
 
 
 def test_the_pixel_graph_keeps_the_shift_and_the_prior_graph_the_digit():
@@ -71,6 +75,15 @@ def test_plain_lle_keeps_the_brightness_and_tuned_lle_reads_the_graph_alone():
     for points in names["tuned_points"].values():
         assert read_out_r2(points, train.brightness) < 0.1
         assert read_out_r2(points, train.elevation) > 0.5
+
+
+def test_the_brightness_is_cheap_for_plain_lle_and_dear_with_equal_weights():
+    plain, _, equal = as_written("norb").names["costs"]
+    _, brightness, elevation = plain
+    assert brightness < elevation / 10
+    _, brightness, elevation = equal
+    assert brightness > 10 * elevation
+    assert brightness == pytest.approx(1, abs=0.2)  # an average over lightings says nothing of it
 
 
 def test_the_critic_finds_most_of_the_oracles_bound_and_a_memoriser_finds_none():
@@ -168,24 +181,28 @@ def test_no_push_collapses_the_map():
 
 @thorough
 def test_zeros_and_ones_hardly_mix_and_three_digits_are_confused():
-    usual = as_written("mnist").scores("Accuracy")["yours"]
-    easy = run_quick("mnist", {"digits = (4, 9)": "digits = (0, 1)"}).scores("Accuracy")["yours"]
-    hard = run_quick("mnist", {"digits = (4, 9)": "digits = (3, 5, 8)"}).scores("Accuracy")["yours"]
-    assert easy > max(usual, hard) + 0.1
+    def accuracy(digits):
+        edits = ONLY_OBJECTIVE | {"digits = (4, 9)": f"digits = {digits}"}
+        return run_quick("mnist", edits).scores("Accuracy")[OBJECTIVE]
+
+    usual = as_written("mnist").scores("Accuracy")[OBJECTIVE]
+    assert accuracy((0, 1)) > max(usual, accuracy((3, 5, 8))) + 0.1
 
 
 @thorough
 def test_another_layer_gives_much_the_same_scores():
     last = "nn.Linear(30, 2),"
-    before, after = before_and_after("mnist", {last: f"nn.Linear(30, 30), nn.Tanh(), {last}"})
+    edits = ONLY_OBJECTIVE | {last: f"nn.Linear(30, 30), nn.Tanh(), {last}"}
+    before, after = before_and_after("mnist", edits)
     for column in ("Accuracy", "Slant R²"):
-        expected = before.scores(column)["yours"]
-        assert after.scores(column)["yours"] == pytest.approx(expected, abs=0.1)
+        expected = before.scores(column)[OBJECTIVE]
+        assert after.scores(column)[OBJECTIVE] == pytest.approx(expected, abs=0.1)
 
 
 @thorough
 def test_ten_times_the_margin_gives_about_ten_times_the_map():
-    before, after = before_and_after("mnist", {"= settings.margin": "= 10 * settings.margin"})
+    edits = ONLY_OBJECTIVE | {"= settings.margin": "= 10 * settings.margin"}
+    before, after = before_and_after("mnist", edits)
     assert 5 < rms_radius(after.names["points"]) / rms_radius(before.names["points"]) < 20
 
 
@@ -231,7 +248,7 @@ def test_a_cosine_critic_at_a_temperature_of_one_stays_under_two_nats():
 
 @thorough
 def test_a_large_truth_takes_both_critics_to_the_ceiling():
-    before, after = before_and_after("infonce", {"= 6, 20": "= 20, 20"})
+    before, after = before_and_after("infonce", {"true_nats = 6": "true_nats = 20"})
     ceiling = after.scores("Ceiling")["yours"]
     for critic in ("yours", "oracle"):
         assert before.scores("Bound (nats)")[critic] < ceiling - 1
