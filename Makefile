@@ -1,5 +1,5 @@
 PYTHON ?= python3
-DATA ?= mnist norb stl10 nyu ucf101
+DATA ?= mnist norb stl10 nyu ucf101 tiny_imagenet
 # A GPU gives other digits, so it is used only when asked for: DEVICE=cuda
 DEVICE ?= cpu
 VENV_BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
@@ -62,6 +62,6 @@ lint: setup ## ruff on everything, mypy and the floors of imports on the source
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup ## time the library beside its peers; it needs MNIST and STL-10
+bench: setup ## time the library beside its peers; it needs MNIST and Tiny ImageNet
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python benchmarks/speed/run.py $(BENCH)

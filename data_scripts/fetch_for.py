@@ -17,7 +17,14 @@ from replicate.runs.parts import all_parts, find_part, load_part
 from replicate.runs.settings import data_sets
 
 # Each data set's GB at most once it is converted, in the data folder and the cache together.
-CONVERTED = {"mnist": 0.07, "norb": 0.06, "stl10": 0.8, "nyu": 2.9, "ucf101": 0.6}
+CONVERTED = {
+    "mnist": 0.07,
+    "norb": 0.06,
+    "stl10": 0.8,
+    "nyu": 2.9,
+    "ucf101": 0.6,
+    "tiny_imagenet": 1.9,
+}
 UNLABELLED = 5.6  # GB more, for STL-10's unlabelled images
 SPEED = 0.01  # GB a second, for the estimate
 ONCE_IN_SEEDS = 2  # the arms that decide no claim cost about as much as so many seeds

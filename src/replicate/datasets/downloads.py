@@ -32,6 +32,7 @@ class Download:
     sha256: str
     size: int  # in bytes; an estimate will do
     mirrors: Sequence[str]  # addresses of folders, tried in order
+    keeps_its_name: bool = False  # in the data folder, so a file there is the one to be replaced
 
     def find(self, extra_mirrors: Sequence[str]) -> Path | None:
         """Return the file, if an earlier run or the user left it on the disk."""
@@ -39,7 +40,10 @@ class Download:
         for folder in folders:
             if not folder.is_dir():
                 raise InputError(f"--mirror {folder} is neither an address nor a folder")
-        for folder in (*folders, downloads_folder(), data_folder()):
+        folders.append(downloads_folder())
+        if not self.keeps_its_name:
+            folders.append(data_folder())
+        for folder in folders:
             if (folder / self.name).is_file():
                 return folder / self.name
         return None

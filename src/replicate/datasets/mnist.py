@@ -1,7 +1,6 @@
 """MNIST (LeCun, Cortes and Burges): its sources, reader and stand-in, and the chapters' draws."""
 
 import gzip
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from replicate.datasets.array_cache import Arrays
 from replicate.datasets.downloads import Download
-from replicate.datasets.sources import Source
+from replicate.datasets.sources import Source, copy_unchanged
 from replicate.datasets.storage import Dataset, HeldOut, check_held_out, load_files, load_stand_in
 from replicate.errors import InputError
 from replicate.views import SHIFTS, padded, shifted
@@ -50,12 +49,7 @@ def load_mnist() -> Dataset:
 
 
 def sources() -> list[Source]:
-    return [Source("MNIST", f"mnist/{file.name}", [file], _copy) for file in DOWNLOADS]
-
-
-def _copy(downloads: list[Path], target: Path) -> None:
-    """Copy an official file, which is read as it is."""
-    shutil.copyfile(downloads[0], target)
+    return [Source("MNIST", f"mnist/{file.name}", [file], copy_unchanged) for file in DOWNLOADS]
 
 
 def _decode(paths: list[Path]) -> Arrays:

@@ -1,5 +1,6 @@
 """Making the data folder's missing files from their sources."""
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,6 +21,11 @@ class Source:
     downloads: Sequence[Download | Members]
     convert: Callable[[list[Path], Path], None]  # reads the downloads, and writes the given path
     official: bool = True
+
+
+def copy_unchanged(downloads: list[Path], target: Path) -> None:
+    """Copy an official file that is read as it is."""
+    shutil.copyfile(downloads[0], target)
 
 
 def files_of(sources: Sequence[Source]) -> list[str]:

@@ -1,6 +1,5 @@
 """Half of Tiny ImageNet (Stanford's CS231n, from ImageNet: Deng et al. 2009): source and reader."""
 
-import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -10,7 +9,7 @@ from PIL import Image
 
 from replicate.datasets.array_cache import Arrays
 from replicate.datasets.downloads import Download
-from replicate.datasets.sources import Source
+from replicate.datasets.sources import Source, copy_unchanged
 from replicate.datasets.storage import Dataset, load_files
 from replicate.errors import InputError
 
@@ -20,6 +19,7 @@ ARCHIVE = Download(
     "6198c8ae015e2b3e007c7841da39ec069199b9aa3bfa943a462022fe5e43c821",
     248_100_043,
     ("https://cs231n.stanford.edu/",),
+    keeps_its_name=True,
 )
 FOLDER = "tiny-imagenet-200"
 SIDE = 64
@@ -36,12 +36,7 @@ def load_tiny_imagenet() -> Dataset:
 
 
 def sources() -> list[Source]:
-    return [Source("Tiny ImageNet", FILE, [ARCHIVE], _copy)]
-
-
-def _copy(downloads: list[Path], target: Path) -> None:
-    """Copy the official archive, which is read as it is."""
-    shutil.copyfile(downloads[0], target)
+    return [Source("Tiny ImageNet", FILE, [ARCHIVE], copy_unchanged)]
 
 
 def _decode(paths: list[Path]) -> Arrays:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import torch
-from torch import Generator, Tensor, nn
+from torch import Generator, Tensor
 
 from replicate.errors import InputError
 
@@ -16,36 +16,6 @@ def random_rows(samples: int, size: int, generator: Generator) -> Tensor:
     if not 2 <= size <= samples:
         raise InputError(f"need a batch from 2 to {samples}, got {size}")
     return torch.randperm(samples, generator=generator, device=generator.device)[:size]
-
-
-class Passes(nn.Module):
-    """Deals out the rows of a data set in batches, and shuffles them anew for each pass.
-
-    A memory bank then has every entry rewritten once in a pass. The few rows that do not fill a
-    pass's last batch are left out of it. This is a module so that a checkpoint holds its place.
-    """
-
-    order: Tensor
-
-    def __init__(self, samples: int) -> None:
-        super().__init__()
-        self.register_buffer("order", torch.arange(samples))
-        self.dealt = samples
-
-    def forward(self, size: int, generator: Generator) -> Tensor:
-        samples = len(self.order)
-        if self.dealt + size > samples:
-            self.order = random_rows(samples, samples, generator)
-            self.dealt = 0
-        rows = self.order[self.dealt : self.dealt + size]
-        self.dealt += size
-        return rows
-
-    def get_extra_state(self) -> int:
-        return self.dealt
-
-    def set_extra_state(self, dealt: int) -> None:
-        self.dealt = dealt
 
 
 def random_batches(

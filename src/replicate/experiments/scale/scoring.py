@@ -1,11 +1,11 @@
-"""Training an arm in whole passes over the pictures, and probing it at one layer or at all."""
+"""Training an arm, and probing it at its last layer or at all of them."""
 
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Generator, Tensor, nn
+from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d
 
 from replicate.datasets.photographs import Split
@@ -14,31 +14,13 @@ from replicate.methods.cmc import Branches
 from replicate.models.encoders import GRID, layer_maps
 from replicate.probes import linear_probe
 from replicate.setups.photographs import PhotographArm, probe
-from replicate.training.batches import Passes
-from replicate.training.loop import Fit, Trial, fit_model
+from replicate.training.loop import Trial
 
 
 class Outcome(NamedTuple):
     probes: list[float]  # by layer, or of the last layer alone
     network: Branches  # without any bank or queue
     losses: np.ndarray
-
-
-def fit_in_passes(images: np.ndarray, arm: PhotographArm, trial: Trial) -> Fit:
-    """Train the arm's model. Each pass takes every picture once, as the authors' loader does."""
-    stored = arm.views.stored(images, trial.device)
-
-    def build() -> nn.Module:
-        model = arm.new_model(len(images))
-        model.passes = Passes(len(images))
-        return model
-
-    def batch_loss(model: Any, generator: Generator) -> Tensor:
-        rows = model.passes(arm.recipe.batch, generator)
-        batch = [view.index_select(0, rows).float() for view in stored]
-        return model.loss(arm.views.drawn(batch, generator), rows, generator)
-
-    return fit_model(build, batch_loss, arm.recipe.schedule, trial)
 
 
 def pooled_layers(encoder: nn.Sequential, view: Tensor) -> list[Tensor]:
@@ -89,7 +71,7 @@ def train_and_probe(
 ) -> Outcome:
     """Train the arm or leave it untrained, and probe each of its layers or only the last."""
     if trained:
-        model, losses, _ = fit_in_passes(split.pretraining, arm, trial)
+        model, losses, _ = arm.fit(split.pretraining, trial)
     else:
         model = arm.untrained(split.train.images, trial.seed, trial.device)
         losses = np.zeros(0)
