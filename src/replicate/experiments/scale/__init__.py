@@ -1,8 +1,8 @@
 """Chapter 12: the paper's experiments on ImageNet, in miniature, at three budgets.
 
 The main part is the small budget, and the parts "middle" and "large" are the others. The parts
-"nce" and "negatives" give more seeds to the two claims that need them. On the ``gpu`` profile, a
-fourth budget takes the place of the small and the large one.
+"nce" and "negatives" give more seeds to the two claims that need them, and "curves" has the arms
+that decide no claim. On ``gpu``, a fourth budget takes the place of the small and the large one.
 """
 
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from replicate.datasets.photographs import Split, split_images
 from replicate.experiments.scale.arms import all_arms, feature_count, operation_count
 from replicate.experiments.scale.scoring import Outcome, layer_features, train_and_probe
 from replicate.experiments.scale.settings import FOURTH, LARGE, MIDDLE, SMALL, TOY, Settings
-from replicate.runs.parts import FIRST_FRESH_SEED, Part
+from replicate.runs.parts import FIRST_FRESH_SEED, Measure, Part
 from replicate.runs.run import Measurements, Run
 from replicate.setups import photographs
 from replicate.setups.fixed_scores import ending_in, summary
@@ -28,7 +28,7 @@ RIVALS = ("authors", "predictive", "simclr", "book", "untrained_authors", "untra
 SOURCES = ("moco", "softmax")
 FEWER_NEGATIVES = "negatives64"
 BY_LAYER = ("authors", "predictive", "untrained_authors")
-CURVES = (  # these decide no claim
+CURVES = (
     *("simclr_features", "simclr_parameters", "double_width", "half_width", "ydbdr"),
     *("negatives8192", "negatives1024", "negatives256", "negatives16", "negatives4"),
     *("separate_crops", "in_batch", "warmer", "hidden_layer"),
@@ -82,20 +82,26 @@ def measure_arms(names: Sequence[str], run: Run[Settings], seed: int) -> Measure
     return measured
 
 
-def measure_arms_once(names: Sequence[str], run: Run[Settings], seed: int) -> Measurements:
-    """Return these arms' probes on one seed, and how SimCLR's encoders compare with CMC's."""
-    measured: Measurements = {}
-    for (name, _), outcome in outcomes(run, names, [seed]).items():
-        measured |= probes(name, outcome)
+def measure_simclr_costs(run: Run[Settings], seed: int) -> Measurements:
+    """Return the operations and the features of each SimCLR, as multiples of CMC's."""
     arms = all_arms(run.settings)
+    measured = {}
     for name in ("simclr", "simclr_parameters", "simclr_features"):
         for cost, count in {"operations": operation_count, "features": feature_count}.items():
             measured[f"{name}_{cost}_ratio"] = count(arms[name]) / count(arms["book"])
     return measured
 
 
-measure = partial(measure_arms, (*SOURCES, FEWER_NEGATIVES, *RIVALS))
-measure_once = partial(measure_arms_once, ())
+def measure(run: Run[Settings], seed: int) -> Measurements:
+    return measure_arms((FEWER_NEGATIVES, *RIVALS), run, seed)
+
+
+def measure_once(run: Run[Settings], seed: int) -> Measurements:
+    """Return the probes of MoCo and the softmax, which decide claims only at the middle budget."""
+    measured = measure_simclr_costs(run, seed)
+    for (name, _), outcome in outcomes(run, SOURCES, [seed]).items():
+        measured |= probes(name, outcome)
+    return measured
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
@@ -109,11 +115,11 @@ def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
     return scores
 
 
-def _part(cpu: Settings, gpu: Settings, names: Sequence[str], once: Sequence[str] = ()) -> Part:
+def _part(cpu: Settings, gpu: Settings, names: Sequence[str], once: Measure | None = None) -> Part:
     return Part(
         settings={"quick": TOY, "cpu": cpu, "gpu": gpu},
         measure=partial(measure_arms, names),
-        measure_once=partial(measure_arms_once, once) if once else None,
+        measure_once=once,
         first_seed=FIRST_FRESH_SEED,
         miniature=MINIATURE,
         thinning=THINNING,
@@ -122,11 +128,13 @@ def _part(cpu: Settings, gpu: Settings, names: Sequence[str], once: Sequence[str
 
 
 NCE = replace(MIDDLE, seeds=8)
+ONE_SEED = replace(MIDDLE, seeds=1)
 NEGATIVES = replace(LARGE, seeds=8)
 PARTS = {
-    "middle": _part(MIDDLE, MIDDLE, (*SOURCES, FEWER_NEGATIVES, *RIVALS), once=CURVES),
+    "middle": _part(MIDDLE, MIDDLE, (*SOURCES, FEWER_NEGATIVES, *RIVALS), measure_simclr_costs),
+    "curves": _part(ONE_SEED, ONE_SEED, CURVES),
     "nce": _part(NCE, NCE, ("authors", "softmax", "negatives1", "untrained_authors")),
-    "large": _part(LARGE, FOURTH, RIVALS, once=SOURCES),
+    "large": _part(LARGE, FOURTH, RIVALS, measure_once),
     "negatives": _part(
         NEGATIVES, replace(FOURTH, seeds=8), ("authors", FEWER_NEGATIVES, "untrained_authors")
     ),

@@ -40,7 +40,7 @@ class HeadedArm(PhotographArm):
 
 @dataclass(frozen=True)
 class MoCoArm(HeadedArm):
-    momentum: float = 0.99
+    momentum: float = 0.999
 
     def new_model(self, samples: int) -> MoCo:
         encoders = self.encoders()

@@ -1,6 +1,6 @@
 """The budgets, and what the pilots chose for each method."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -16,22 +16,22 @@ class Settings(PhotographSettings):
     dataset: PhotographDataset = "tiny_imagenet"
     stored_size: Side = 64
     probed: Annotated[int, Field(ge=100)] = 20_000  # the most training pictures that a probe gets
-    width: PositiveInt = 12
-    steps: PositiveInt = 800
+    width: PositiveInt = 8
+    steps: PositiveInt = 1000
     shared_negatives: bool = True
-    authors_rate: PositiveFloat = 0.03
+    authors_rate: PositiveFloat = 0.018
     softmax_rate: PositiveFloat = 0.03
     moco_rate: PositiveFloat = 0.03
-    moco_momentum: Annotated[float, Field(ge=0, lt=1)] = 0.99
-    predictive_rate: PositiveFloat = 0.1
+    moco_momentum: Annotated[float, Field(ge=0, lt=1)] = 0.998
+    predictive_rate: PositiveFloat = 0.3
     simclr_rate: PositiveFloat = 8e-3
     simclr_temperature: PositiveFloat = 0.2
     distortion: Distortion = 0.5
 
 
-# Each budget takes about six times the operations of the one before.
+# Each budget takes six to eight times the operations of the one before.
 SMALL = Settings()
-MIDDLE = Settings(width=20, steps=2000)
-LARGE = Settings(width=32, steps=5000)
-FOURTH = Settings(width=56, steps=5000, batch=256)
-TOY = replace(SMALL, seeds=1, stored_size=16, size=16, width=6, steps=60, batch=48)
+MIDDLE = Settings(width=16, steps=2000)
+LARGE = Settings(width=24, steps=6000)
+FOURTH = Settings(width=48, steps=5000, batch=256)
+TOY = Settings(seeds=1, stored_size=16, size=16, width=6, steps=60, batch=48)
