@@ -24,6 +24,7 @@ parts:
     chapters:
       - file: notebooks/10_your_data
       - file: notebooks/11_simclr
+      - file: notebooks/12_scale
   - caption: Teaching
     chapters:
       - file: book/students

@@ -31,6 +31,7 @@ SHORTER = {
     "many_views": {"factor_steps": 10, "room_steps": 3, "probe_steps": 10},
     "which_views": FEW_PHOTOGRAPHS | {"steps": 3, "size": 16, "batch": 8},
     "simclr": FEW_PHOTOGRAPHS | NARROW | {"steps": 10},
+    "scale": FEW_PHOTOGRAPHS | NARROW | {"own_steps": 10, "stored_size": 16},
 }
 
 

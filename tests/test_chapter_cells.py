@@ -13,7 +13,7 @@ from replicate import graphs, load_model, losses, notebook
 from replicate.datasets import mnist_stand_in
 from replicate.datasets.factors import pair_counts
 from replicate.datasets.mnist import with_shifts
-from replicate.experiments import springs, which_views
+from replicate.experiments import scale, springs, which_views
 from replicate.gaussians import GaussianViews
 from replicate.information import batch_bound
 from replicate.losses.patches import PatchEmbeddings, patch_loss
@@ -26,6 +26,7 @@ from replicate.models import mnist_network, norb_network
 from replicate.models.encoders import layer_maps, layer_widths
 from replicate.samplers import edge_sampler, pair_sampler
 from replicate.setups.photographs import arm_for
+from replicate.training.loop import Trial, train
 from replicate.views import padded
 
 pytestmark = pytest.mark.slow
@@ -200,6 +201,20 @@ def test_chapter_11s_loss_and_views_equal_the_librarys():
     for summary in (torch.mean, torch.std):  # they draw in another order
         colours = (summary(crops.mean(dim=(2, 3)), dim=0) for crops in (ours, theirs))
         torch.testing.assert_close(*colours, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "own"), [("authors", "bank"), ("moco", "moco")])
+def test_chapter_12s_trainings_equal_the_librarys(name, own, monkeypatch):
+    cell = as_written("scale").names
+    monkeypatch.setattr(scale.arms, "NEGATIVES", cell["negatives"])
+    settings = replace(cell["settings"], steps=4)
+    arm = scale.arms.authors_arm(settings, cell["negatives"])
+    arm = replace(arm, recipe=replace(arm.recipe, shared_negatives=True))
+    if name == "moco":
+        arm = scale.arms.moco_arm(settings)
+    theirs = arm.fit(cell["pictures"], Trial()).losses
+    _, ours = train(cell[f"new_{own}_model"], cell[f"{own}_loss"], arm.recipe.schedule)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-3)
 
 
 @pytest.mark.parametrize("chapter", SHORTER)

@@ -189,17 +189,17 @@ def test_another_pooling_is_in_the_trained_encoders_and_in_their_control():
 
 @thorough
 def test_a_high_momentum_keeps_the_bank_at_its_random_start():
-    before, after = before_and_after("negatives", {"= 0.5, 256": "= 0.99, 256"}, "your bank")
+    before, after = before_and_after(
+        "negatives", {"momentum = 0.5": "momentum = 0.99"}, "your bank"
+    )
     for loss in ("softmax", "NCE"):
-        *_, cosines_before = before["results"][loss]
-        *_, cosines_after = after["results"][loss]
-        assert cosines_after[-1] < 0.1 < 0.3 < cosines_before[-1]
+        assert after["memories"][loss][-1] < 0.1 < 0.3 < before["memories"][loss][-1]
 
 
 def test_one_negative_starts_at_the_loss_of_a_choice_between_two():
-    before, after = before_and_after("negatives", {"= 0.5, 256": "= 0.5, 1"}, "your bank")
+    before, after = before_and_after("negatives", {"negatives = 256": "negatives = 1"}, "your bank")
     for names, candidates in ((before, 257), (after, 2)):
-        _, losses, _ = names["results"]["softmax"]
+        losses = names["losses"]["softmax"]
         assert losses[0] == pytest.approx(2 * math.log(candidates), abs=0.4)
 
 

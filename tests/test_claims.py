@@ -184,7 +184,7 @@ def test_an_estimate_near_its_ceiling_decides_nothing(correlation, headroom, ver
     [(0, 0.4, "replicated"), (0.05, 0.4, "not replicated"), (0, 0.51, "inconclusive")],
 )
 def test_nce_is_judged_only_if_the_probe_can_tell_16_negatives_from_1(gap, with_one, verdict):
-    (test,) = [claim.test for claim in CLAIMS if claim.id == "cmc.nce"]
+    (test,) = [claim.test for claim in CLAIMS if claim.id == "cmc.nce.stl10"]
     probes = {"bank16_probe": [0.5, 0.51, 0.52], "bank1_probe": [with_one] * 3}
     assert test.verdict({"nce_gap": [gap] * 3} | probes) == verdict
 
@@ -202,6 +202,22 @@ def test_nce_is_judged_only_if_the_probe_can_tell_16_negatives_from_1(gap, with_
 )
 def test_a_tie_needs_its_whole_interval_between_the_margins(gaps, verdict):
     assert Margins(("a", "b", -1, 1)).verdict({"a": gaps, "b": [0, 0, 0]}) == verdict
+
+
+@pytest.mark.parametrize(
+    ("nce", "with_one", "verdict"),
+    [
+        ([0.299, 0.3, 0.301], 0.2, "replicated"),
+        ([0.35, 0.351, 0.352], 0.2, "replicated"),  # better is no worse
+        ([0.299, 0.3, 0.301], 0.3, "inconclusive"),  # the test cannot see a poor arm
+        ([0.28, 0.3, 0.32], 0.2, "inconclusive"),
+        ([0.279, 0.28, 0.281], 0.2, "not replicated"),
+    ],
+)
+def test_nce_must_stay_within_a_point_where_one_negative_does_not(nce, with_one, verdict):
+    (test,) = [claim.test for claim in CLAIMS if claim.id == "cmc.nce"]
+    others = {"softmax_probe": [0.3] * 3, "negatives1_probe": [with_one] * 3}
+    assert test.verdict({"authors_probe": nce} | others) == verdict
 
 
 def test_two_graphs_that_learn_nothing_do_not_count_as_a_tie():

@@ -165,4 +165,4 @@ def test_a_books_chapters_are_those_in_its_folder(book, capsys, refused):
     assert "unknown chapter 'simclr'" in refused("run", "simclr")
     assert main(["claims", "--json"]) == 0
     listed = {row["id"] for row in json.loads(capsys.readouterr().out)}
-    assert {claim.id for claim in CLAIMS} - listed == {"cmc.simclr"}
+    assert {claim.id for claim in CLAIMS} - listed == {"cmc.simclr.stl10"}

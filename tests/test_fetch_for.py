@@ -25,6 +25,7 @@ def fetched(empty_data, monkeypatch, capsys):
     [
         ("norb", {"norb": []}),
         ("5", {}),
+        ("scale.middle", {"tiny_imagenet": []}),
         ("5 10", {"nyu": []}),
         ("simclr 2", {"mnist": [], "stl10": ["--labelled-only"], "ucf101": []}),
         ("negatives --profile gpu", {"stl10": ["--labelled-only"]}),

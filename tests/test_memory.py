@@ -36,6 +36,19 @@ def test_the_anchors_own_entry_is_never_a_negative(negatives):
     assert (scores[:, 1:] == 0).all()
 
 
+def test_copying_from_a_large_bank_gives_what_scoring_all_of_it_does(monkeypatch):
+    bank = MemoryBank(10_000, 8)
+    anchors = torch.randn(3, 8, requires_grad=True)
+
+    def scores_and_gradient():
+        scores = bank.scores(anchors, torch.arange(3), 0.1, 5, torch.Generator().manual_seed(0))
+        return scores, torch.autograd.grad(softmax_loss(scores), anchors)
+
+    copied = scores_and_gradient()
+    monkeypatch.setattr("replicate.models.memory.FEW_NEGATIVES", 0)
+    torch.testing.assert_close(copied, scores_and_gradient())
+
+
 def test_each_anchor_draws_its_own_negatives_evenly():
     bank = bank_of(torch.eye(4))
     rows = torch.tensor([1, 1])

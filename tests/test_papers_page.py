@@ -40,6 +40,7 @@ def test_it_lists_only_claims_that_exist():
 def test_a_claim_of_the_papers_stands_under_the_result_that_it_names(claim):
     by_result = sections(DRLIM if claim.id.startswith("drlim") else CMC)
     results = {"Tables 1 and 8": ["Table 1", "Table 8"], "Appendix B.1": ["Figure 6"]}
+    results["Tables 7 and 8"] = ["Table 7", "Table 8"]
     for result in results.get(claim.paper_result, [claim.paper_result]):
         assert claim.id in listed_ids(by_result[result])
 

@@ -107,8 +107,7 @@ def last_loss(losses):
 
 def banks_softmax(chapter):
     """Return the losses of chapter 7's softmax, and its last cosine of embedding and entry."""
-    _, losses, cosines = chapter.names["results"]["softmax"]
-    return losses, cosines[-1]
+    return chapter.names["losses"]["softmax"], chapter.names["memories"]["softmax"][-1]
 
 
 def test_both_losses_on_a_bank_beat_the_untrained_encoders():
@@ -164,6 +163,12 @@ def test_the_fits_to_a_film_and_to_reliefs_beat_their_controls(capsys):
 def test_simclr_beats_its_untrained_encoder():
     probe = as_written("simclr").scores("Probe")
     assert probe["yours"] > probe["untrained"] + 10
+
+
+@thorough
+def test_the_authors_recipe_and_moco_beat_the_untrained_encoders():
+    probe = as_written("scale").scores("Probe")
+    assert min(probe["bank"], probe["MoCo"]) > probe["untrained"] + 10
 
 
 @thorough
@@ -280,7 +285,7 @@ def test_average_pooling_gives_a_worse_probe():
 
 @thorough
 def test_a_high_momentum_gives_a_cosine_near_zero_a_high_loss_and_a_poor_probe():
-    before, after = before_and_after("negatives", {"= 0.5, 256": "= 0.99, 256"})
+    before, after = before_and_after("negatives", {"momentum = 0.5": "momentum = 0.99"})
     usual_losses, usual_cosine = banks_softmax(before)
     losses, cosine = banks_softmax(after)
     assert cosine < 0.1 < 0.3 < usual_cosine
@@ -290,7 +295,7 @@ def test_a_high_momentum_gives_a_cosine_near_zero_a_high_loss_and_a_poor_probe()
 
 @thorough
 def test_one_negative_starts_at_a_far_lower_loss():
-    before, after = before_and_after("negatives", {"= 0.5, 256": "= 0.5, 1"})
+    before, after = before_and_after("negatives", {"negatives = 256": "negatives = 1"})
     usual_losses, _ = banks_softmax(before)
     losses, _ = banks_softmax(after)
     assert losses[0] < usual_losses[0] / 4

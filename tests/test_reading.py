@@ -26,6 +26,7 @@ CHAPTERS = [BOOK.notebook(chapter) for chapter in chapters()]
 NOTEBOOKS = [*CHAPTERS, *ROOT.glob("example/notebooks/*.ipynb")]
 MYST = re.compile(r"\{[a-z][\w:-]*\}`[^`\n]+`|^\s*(:::|`{3,}\{|\([\w-]+\)=$|\+\+\+)", re.MULTILINE)
 DATA_NAMES = {"mnist": "MNIST", "norb": "NORB", "stl10": "STL-10", "nyu": "NYU", "ucf101": "UCF"}
+DATA_NAMES["tiny_imagenet"] = "Tiny ImageNet"
 LIKE_COLAB = runpy.run_path(str(ROOT / ".github/like_colab.py"))
 WHEEL = "replicate_book-1.2.3-py3-none-any.whl"
 ON_GITHUB = "https://github.com/someone/fork/blob/autumn/term/notebooks/01_springs.ipynb"

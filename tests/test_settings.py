@@ -197,6 +197,7 @@ AT_THE_LIMITS = {
     "which_views": "batch=2 width=1 distances=0,1,2,3,32",
     "your_data": "frames=4 flickering_frames=4 unseen_frames=1 patch_step=128 copies=2 scenes=1",
     "simclr": f"{SMALLEST_PHOTOGRAPHS} distortion=1.25",
+    "scale": f"{SMALLEST_PHOTOGRAPHS} probed=100 moco_momentum=0",
 }
 
 
@@ -227,8 +228,9 @@ def test_every_profile_is_within_the_fixed_limits_and_the_quick_one_within_all(c
 @pytest.mark.parametrize("held_out", ["test", "validation"])
 @pytest.mark.parametrize("chapter", chapters())
 def test_the_real_data_allow_the_real_profiles(chapter, held_out, real_file):
-    for name in ("mnist", "norb-airplanes.zip", "stl10.zip", "nyu-depth-v2.zip", "ucf101-ten.zip"):
-        real_file(name)
+    real_file("mnist")
+    for name in ("norb-airplanes", "stl10", "nyu-depth-v2", "ucf101-ten", "tiny-imagenet-200"):
+        real_file(f"{name}.zip")
     for profile in ("cpu", "gpu"):
         settings = experiment(chapter).SETTINGS[profile]
         if hasattr(settings, "held_out"):

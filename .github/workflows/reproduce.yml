@@ -25,6 +25,7 @@ jobs:
           - stl10.labels simclr
           - which_views which_views.colours
           - many_views many_views.weights many_views.transfer many_views.flow
+          - scale scale.middle
     steps:
       - uses: actions/checkout@v6
       - uses: ./.github/actions/python

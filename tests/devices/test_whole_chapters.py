@@ -33,6 +33,7 @@ SMALLER = {
     "which_views": {"width": 2},
     "your_data": {"patch_step": 64, "unseen_frames": 20, "scenes": 4},
     "simclr": {"width": 2},
+    "scale": {"width": 2},
 }
 # These measure the CPU's costs, fit a few constants, or prepare what scikit-learn reads.
 ON_THE_HOST = {"costs", "total_probability", "lab_pixels", "spring_forces", "draw_rooms", "clips"}
@@ -55,11 +56,11 @@ def gpu_run(chapter, device):
     lengths = {name: 2 for name in vars(settings) if name.endswith("steps")}
     settings = replace(settings, seeds=1, **lengths, **SMALLER[chapter])
     data = load_data(settings, "quick")
-    if "stl10" in data:  # as few as fill a batch
-        photographs = data["stl10"]
+    for name in data.keys() & {"stl10", "tiny_imagenet"}:  # as few as fill a batch
+        photographs = data[name]
         rows = [*range(getattr(settings, "batch", 24)), *range(-24, 0)]
-        arrays = {name: column[rows] for name, column in photographs.arrays.items()}
-        data["stl10"] = replace(photographs, arrays=arrays)
+        arrays = {title: column[rows] for title, column in photographs.arrays.items()}
+        data[name] = replace(photographs, arrays=arrays)
     return Run(chapter, "quick", settings, data, device, Cache(False, ""))
 
 

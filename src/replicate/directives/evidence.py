@@ -15,7 +15,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.osutil import relative_uri
 
-from replicate.claims import all_claims
+from replicate.claims import CLAIMS, all_claims
 from replicate.claims.criteria import INCONCLUSIVE, NOT_REPLICATED, REPLICATED, Claim
 from replicate.claims.reports import by_kind, controls_of, labels_of, values_of
 from replicate.claims.verdicts import Finding, judge_all
@@ -170,6 +170,8 @@ class FindingCard(FromRecords):
         claim_id, words = self.arguments
         findings = {finding.claim.id: finding for finding in self.findings}
         if claim_id not in findings:
+            if any(claim.id == claim_id for claim in CLAIMS):  # this copy lacks its chapter
+                return ""
             raise InputError(
                 f"{self.env.docname} has a card for the claim {claim_id!r}, which this book "
                 "lacks: correct the id, or remove the card"

@@ -1,4 +1,4 @@
-"""Diagrams of CMC: its idea, its two encoders and its bank."""
+"""Diagrams of CMC: its idea, its two encoders, its bank and MoCo's queue."""
 
 from typing import NamedTuple
 
@@ -83,5 +83,23 @@ def bank_diagram() -> Figure:
     ax.text(4.7, 1.05, "positive", color=BLUE, size=9)
     ax.text(4.7, -2.1, "negatives, drawn at random", color=ORANGE, size=9)
     ax.set(xlim=(-0.5, 9.2), ylim=(-3.5, 4.2))
+    ax.set_axis_off()
+    return figure
+
+
+def queue_diagram() -> Figure:
+    """Draw MoCo: an anchor that is scored against its key and against a queue of earlier keys."""
+    figure, (ax,) = panels(height=2.9)
+    photograph = box(ax, 0, 0, "photo-\ngraph")
+    first_crop = box(ax, 1.5, 1, "lightness of\none crop", photograph)
+    second_crop = box(ax, 1.5, -1, "colour of\nanother crop", photograph)
+    encoder = box(ax, 3.7, 1, "encoder\nof lightness", first_crop, colour=LIGHT_BLUE)
+    copy = box(ax, 3.7, -1, "slow copy of the\nencoder of colour", second_crop, colour=LIGHT_ORANGE)
+    anchor = box(ax, 5.8, 1, "anchor", encoder)
+    key = box(ax, 5.8, -1, "key", copy)
+    queue = box(ax, 8, -1, "queue of the latest\nkeys: the negatives", key, colour=LIGHT_ORANGE)
+    box(ax, 8, 1, "loss: which\nis the partner?", anchor, key, queue)
+    ax.text(6.75, 0.05, "positive", ha="right", color=BLUE, size=9)
+    ax.set(xlim=(-0.6, 9.3), ylim=(-1.5, 1.5))
     ax.set_axis_off()
     return figure

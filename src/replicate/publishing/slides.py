@@ -26,6 +26,7 @@ MAKERS = {
     "stl10": "STL-10 (Coates, Lee and Ng)",
     "nyu": "NYU Depth V2 (Silberman, Hoiem, Kohli and Fergus)",
     "ucf101": "UCF-101 (Soomro, Zamir and Shah)",
+    "tiny_imagenet": "Tiny ImageNet, from ImageNet (Deng and others)",
 }
 OTHER_SOURCES = {"your_data": ["a slide by the Center for Microscopy And Molecular Imaging"]}
 

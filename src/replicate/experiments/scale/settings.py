@@ -18,6 +18,7 @@ class Settings(PhotographSettings):
     probed: Annotated[int, Field(ge=100)] = 20_000  # the most training pictures that a probe gets
     width: PositiveInt = 8
     steps: PositiveInt = 1000
+    own_steps: PositiveInt = 1000  # of the reader's own trainings
     shared_negatives: bool = True
     authors_rate: PositiveFloat = 0.018
     softmax_rate: PositiveFloat = 0.03
@@ -34,4 +35,4 @@ SMALL = Settings()
 MIDDLE = Settings(width=16, steps=2000)
 LARGE = Settings(width=24, steps=6000)
 FOURTH = Settings(width=48, steps=5000, batch=256)
-TOY = Settings(seeds=1, stored_size=16, size=16, width=6, steps=60, batch=48)
+TOY = Settings(seeds=1, stored_size=24, size=16, steps=20, own_steps=300, batch=48)
