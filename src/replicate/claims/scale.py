@@ -36,7 +36,7 @@ CLAIMS = [
         NoWorse("authors_probe", "softmax_probe", margin=0.01, poor="negatives1_probe"),
         paper_result="Appendix B.1",
         seeds=8,
-        part="nce",
+        part="sources",
     ),
     claim(
         "cmc.predictive",
@@ -65,7 +65,8 @@ CLAIMS = [
         "4,096 entries of the bank. Both arms use the softmax.",
         more_accurate(("moco_probe", "softmax_probe")),
         paper_result="Table 9",
-        part="middle",
+        seeds=8,
+        part="sources",
     ),
     claim(
         "cmc.authors",

@@ -1,7 +1,7 @@
 """Chapter 12: the paper's experiments on ImageNet, in miniature, at three budgets.
 
 The main part is the small budget, and the parts "middle" and "large" are the others. The parts
-"nce" and "negatives" give more seeds to the two claims that need them, and "curves" has the arms
+"sources" and "negatives" give more seeds to the claims that need them, and "curves" has the arms
 that decide no claim. On ``gpu``, a fourth budget takes the place of the small and the large one.
 """
 
@@ -127,15 +127,19 @@ def _part(cpu: Settings, gpu: Settings, names: Sequence[str], once: Measure | No
     )
 
 
-NCE = replace(MIDDLE, seeds=8)
 ONE_SEED = replace(MIDDLE, seeds=1)
-NEGATIVES = replace(LARGE, seeds=8)
 PARTS = {
-    "middle": _part(MIDDLE, MIDDLE, (*SOURCES, FEWER_NEGATIVES, *RIVALS), measure_simclr_costs),
+    "middle": _part(MIDDLE, MIDDLE, (FEWER_NEGATIVES, *RIVALS), measure_simclr_costs),
     "curves": _part(ONE_SEED, ONE_SEED, CURVES),
-    "nce": _part(NCE, NCE, ("authors", "softmax", "negatives1", "untrained_authors")),
+    "sources": _part(
+        replace(MIDDLE, seeds=8),
+        replace(MIDDLE, seeds=8),
+        (*SOURCES, "authors", "negatives1", "untrained_authors"),
+    ),
     "large": _part(LARGE, FOURTH, RIVALS, measure_once),
     "negatives": _part(
-        NEGATIVES, replace(FOURTH, seeds=8), ("authors", FEWER_NEGATIVES, "untrained_authors")
+        replace(LARGE, seeds=8),
+        replace(FOURTH, seeds=8),
+        ("authors", FEWER_NEGATIVES, "untrained_authors"),
     ),
 }
