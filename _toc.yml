@@ -25,6 +25,10 @@ parts:
       - file: notebooks/10_your_data
       - file: notebooks/11_simclr
       - file: notebooks/12_scale
+      - file: notebooks/13_collapse
+  - caption: What came next
+    chapters:
+      - file: book/next
   - caption: Teaching
     chapters:
       - file: book/students

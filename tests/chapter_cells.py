@@ -32,6 +32,7 @@ SHORTER = {
     "which_views": FEW_PHOTOGRAPHS | {"steps": 3, "size": 16, "batch": 8},
     "simclr": FEW_PHOTOGRAPHS | NARROW | {"steps": 10},
     "scale": FEW_PHOTOGRAPHS | NARROW | {"own_steps": 10, "stored_size": 16},
+    "collapse": FEW_PHOTOGRAPHS | NARROW | {"own_steps": 5, "stored_size": 16},
 }
 
 

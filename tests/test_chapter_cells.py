@@ -13,7 +13,7 @@ from replicate import graphs, load_model, losses, notebook
 from replicate.datasets import mnist_stand_in
 from replicate.datasets.factors import pair_counts
 from replicate.datasets.mnist import with_shifts
-from replicate.experiments import scale, springs, which_views
+from replicate.experiments import collapse, scale, springs, which_views
 from replicate.gaussians import GaussianViews
 from replicate.information import batch_bound
 from replicate.losses.patches import PatchEmbeddings, patch_loss
@@ -21,7 +21,7 @@ from replicate.losses.simclr import nt_xent
 from replicate.methods import drlim
 from replicate.methods.classical import placed
 from replicate.methods.patches import PatchHead
-from replicate.metrics import knn_accuracy, within_group_share
+from replicate.metrics import knn_accuracy, sphere, within_group_share
 from replicate.models import mnist_network, norb_network
 from replicate.models.encoders import layer_maps, layer_widths
 from replicate.samplers import edge_sampler, pair_sampler
@@ -215,6 +215,26 @@ def test_chapter_12s_trainings_equal_the_librarys(name, own, monkeypatch):
     theirs = arm.fit(cell["pictures"], Trial()).losses
     _, ours = train(cell[f"new_{own}_model"], cell[f"{own}_loss"], arm.recipe.schedule)
     np.testing.assert_allclose(ours, theirs, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["attraction", "simsiam", "vicreg"])
+def test_chapter_13s_losses_and_their_gradients_equal_the_librarys(name):
+    cell = as_written("collapse").names
+    model = collapse.new_model(cell["arm"], collapse.methods(cell["settings"])[name])
+    copies = embeddings(16, 3, 16, 16)
+    ours = cell[f"{name}_loss"](model, *model([copies])[0].chunk(2))
+    theirs = model.loss([copies], None, None)
+    torch.testing.assert_close(ours, theirs)
+    last_layer = model.heads[0][-1].weight
+    torch.testing.assert_close(*(torch.autograd.grad(loss, last_layer) for loss in (ours, theirs)))
+
+
+def test_chapter_13s_scores_equal_the_librarys():
+    cell = as_written("collapse").names
+    first, second = torch.nn.functional.normalize(embeddings(2, 30, 8), dim=2)
+    assert cell["alignment"](first, second) == pytest.approx(sphere.alignment(first, second))
+    assert cell["uniformity"](first) == pytest.approx(sphere.uniformity(first))
+    torch.testing.assert_close(cell["spectrum"](first), sphere.spectrum(first))
 
 
 @pytest.mark.parametrize("chapter", SHORTER)

@@ -220,6 +220,22 @@ def test_nce_must_stay_within_a_point_where_one_negative_does_not(nce, with_one,
     assert test.verdict({"authors_probe": nce} | others) == verdict
 
 
+@pytest.mark.parametrize(
+    ("probe", "radius", "verdict"),
+    [
+        ([0.6, 0.61, 0.62], [0.01] * 3, "replicated"),
+        ([0.6, 0.61, 0.62], [0.5] * 3, "not replicated"),  # the remedy was not needed
+        ([0.4, 0.41, 0.42], [0.01] * 3, "not replicated"),  # it did not work
+        ([0.4, 0.5, 0.6], [0.01] * 3, "inconclusive"),
+        ([0.6, 0.61, 0.62], [0.01, 0.01, 0.5], "inconclusive"),
+    ],
+)
+def test_a_remedy_must_both_work_and_be_needed(probe, radius, verdict):
+    (test,) = [claim.test for claim in CLAIMS if claim.id == "beyond.variance"]
+    measured = {"vicreg_probe": probe, "untrained_probe": [0.5] * 3, "no_variance_radius": radius}
+    assert test.verdict(measured) == verdict
+
+
 def test_two_graphs_that_learn_nothing_do_not_count_as_a_tie():
     (tie,) = [claim.test for claim in CLAIMS if claim.id == "cmc.views.core"]
     graphs = dict.fromkeys(["full_L_miou", "core_L_miou"], (0.2, 0.201, 0.199))

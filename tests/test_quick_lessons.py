@@ -172,6 +172,17 @@ def test_the_authors_recipe_and_moco_beat_the_untrained_encoders():
 
 
 @thorough
+def test_the_pull_alone_collapses_and_both_remedies_prevent_that():
+    chapter = as_written("collapse")
+    uniformity = chapter.scores("Uniformity")
+    assert (
+        max(uniformity["SimSiam"], uniformity["VICReg"]) < -0.3 < -0.05 < uniformity["pull alone"]
+    )
+    probe = chapter.scores("Probe")
+    assert min(probe["SimSiam"], probe["VICReg"]) > probe["untrained"]
+
+
+@thorough
 def test_a_push_that_never_stops_gives_a_larger_ring():
     before, after = before_and_after("springs", {PUSH: "return margin * (-distance).exp()"})
     radius = rms_radius(before.names["path"][-1].numpy())

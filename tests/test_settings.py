@@ -197,6 +197,7 @@ AT_THE_LIMITS = {
     "which_views": "batch=2 width=1 distances=0,1,2,3,32",
     "your_data": "frames=4 flickering_frames=4 unseen_frames=1 patch_step=128 copies=2 scenes=1",
     "simclr": f"{SMALLEST_PHOTOGRAPHS} distortion=1.25",
+    "collapse": f"{SMALLEST_PHOTOGRAPHS} distortion=1.25",
     "scale": f"{SMALLEST_PHOTOGRAPHS} probed=100 moco_momentum=0",
 }
 

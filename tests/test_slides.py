@@ -18,7 +18,7 @@ def test_every_figure_has_a_caption_and_a_credit(root):
         assert slide.caption and slide.description
         assert "$" not in slide.caption and "web page" not in slide.caption
         assert "CC BY" in slide.credit
-        uses_stl10 = slide.file[:2] in ("06", "07", "09", "11")
+        uses_stl10 = slide.file[:2] in ("06", "07", "09", "11", "13")
         assert ("Coates" in slide.credit) == uses_stl10
 
 

@@ -22,7 +22,7 @@ jobs:
         chapters:
           - springs mnist mnist.even shifts norb infonce your_data
           - stl10 negatives
-          - stl10.labels simclr
+          - stl10.labels simclr collapse
           - which_views which_views.colours
           - many_views many_views.weights many_views.transfer many_views.flow
           - scale scale.middle

@@ -34,6 +34,7 @@ SMALLER = {
     "your_data": {"patch_step": 64, "unseen_frames": 20, "scenes": 4},
     "simclr": {"width": 2},
     "scale": {"width": 2},
+    "collapse": {"width": 2},
 }
 # These measure the CPU's costs, fit a few constants, or prepare what scikit-learn reads.
 ON_THE_HOST = {"costs", "total_probability", "lab_pixels", "spring_forces", "draw_rooms", "clips"}

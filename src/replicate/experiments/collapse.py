@@ -1,7 +1,7 @@
 """Chapter 13: learning with no negatives, on chapter 11's two changed copies of a photograph."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -30,18 +30,17 @@ Method = Callable[..., Branches]  # from an encoder and its head
 
 @dataclass(frozen=True)
 class Settings(photographs.PhotographSettings):
-    """Here ``peak_rate`` and ``temperature`` are InfoNCE's."""
+    """The rate, the temperature and the distortion are those of chapter 11's SimCLR."""
 
     steps: PositiveInt = 600
+    own_steps: PositiveInt = 400  # of the reader's own trainings
     peak_rate: PositiveFloat = 8e-3
     temperature: PositiveFloat = 0.2
-    simsiam_rate: PositiveFloat = 8e-3
-    vicreg_rate: PositiveFloat = 8e-3
     distortion: Distortion = 0.5
 
 
 SETTINGS = {
-    "quick": Settings(**QUICK, stored_size=16),
+    "quick": Settings(**QUICK | {"steps": 20}, stored_size=24, own_steps=100),
     "cpu": Settings(),
     "gpu": Settings(**GPU, width=48, steps=2500, unlabelled=20_000),
 }
@@ -52,22 +51,20 @@ OF_EVERY_SEED = ("simsiam", "no_stop", "vicreg", "no_variance", "untrained")
 OF_ONE_SEED = ("infonce", "attraction")
 
 
-def arm_at(settings: Settings, peak_rate: float) -> PhotographArm:
+def shared_arm(settings: Settings) -> PhotographArm:
     """Return the views, the encoder and the schedule, which all the methods share."""
-    at_rate = replace(settings, peak_rate=peak_rate)
-    return simclr_arm_for(at_rate, settings.width, settings.distortion)
+    return simclr_arm_for(settings, settings.width, settings.distortion)
 
 
-def methods(settings: Settings) -> dict[str, tuple[Method | None, float]]:
-    """Return each method with its rate. Without its remedy, a method keeps the same rate."""
+def methods(settings: Settings) -> dict[str, Method | None]:
     return {
-        "infonce": (partial(SimCLR, temperature=settings.temperature), settings.peak_rate),
-        "attraction": (Attraction, settings.peak_rate),
-        "simsiam": (SimSiam, settings.simsiam_rate),
-        "no_stop": (partial(SimSiam, stops_gradient=False), settings.simsiam_rate),
-        "vicreg": (VICReg, settings.vicreg_rate),
-        "no_variance": (partial(VICReg, variance_weight=0), settings.vicreg_rate),
-        "untrained": (None, settings.peak_rate),
+        "infonce": partial(SimCLR, temperature=settings.temperature),
+        "attraction": Attraction,
+        "simsiam": SimSiam,
+        "no_stop": partial(SimSiam, stops_gradient=False),
+        "vicreg": VICReg,
+        "no_variance": partial(VICReg, variance_weight=0),
+        "untrained": None,
     }
 
 
@@ -130,10 +127,10 @@ def scores(
 ) -> Measurements:
     """Return one seed's scores of these methods. All the ``seeds`` train at once."""
     split = draw(run)
+    arm = shared_arm(run.settings)
     calls = {}
     for name in names:
-        method, rate = methods(run.settings)[name]
-        arm = arm_at(run.settings, rate)
+        method = methods(run.settings)[name]
         for each_seed in seeds:
             calls[name, each_seed] = (split, arm, method, run.trial(each_seed))
     by_method = run.each(train_and_score, calls)
@@ -155,5 +152,5 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
     first, second = map(torch.as_tensor, fixed_arrays((50, 8), (50, 8)))
     fixed = {f"fixed_{name}": value for name, value in geometry(first, second).items()}
-    features = photographs.untrained_summary(run, arm_at(run.settings, run.settings.peak_rate))
+    features = photographs.untrained_summary(run, shared_arm(run.settings))
     return photographs.signed_scores(run) | fixed | {"simclr_features": features}

@@ -1,4 +1,4 @@
-"""Diagrams of CMC: its idea, its two encoders, its bank and MoCo's queue."""
+"""Diagrams of CMC's idea, encoders and bank, and of the methods that followed it."""
 
 from typing import NamedTuple
 
@@ -84,6 +84,26 @@ def bank_diagram() -> Figure:
     ax.text(4.7, -2.1, "negatives, drawn at random", color=ORANGE, size=9)
     ax.set(xlim=(-0.5, 9.2), ylim=(-3.5, 4.2))
     ax.set_axis_off()
+    return figure
+
+
+def remedies_diagram() -> Figure:
+    """Draw what SimSiam and VICReg each put between two embeddings, in the place of a push."""
+    figure, (left, right) = panels(1, 2, height=3)
+    for ax, title in ((left, "SimSiam"), (right, "VICReg")):
+        photograph = box(ax, 0, 0, "photograph")
+        first = box(ax, -1, 1, "embedding of\none copy", photograph, colour=LIGHT_BLUE)
+        second = box(ax, 1, 1, "embedding of\nanother copy", photograph, colour=LIGHT_BLUE)
+        if ax is left:
+            predictor = box(ax, -1, 2.1, "predictor", first, colour=LIGHT_ORANGE)
+            stop = box(ax, 1, 2.1, "stop the gradient", second, colour=LIGHT_ORANGE)
+            box(ax, 0, 3.1, "pull", predictor, stop)
+        else:
+            box(ax, 0, 3.1, "pull", first, second)
+            box(ax, -1.3, 2.3, "vary over\nthe batch", first, colour=LIGHT_ORANGE)
+            box(ax, 1.3, 2.3, "vary over\nthe batch", second, colour=LIGHT_ORANGE)
+        ax.set(title=title, xlim=(-2.1, 2.1), ylim=(-0.4, 3.5))
+        ax.set_axis_off()
     return figure
 
 
