@@ -179,7 +179,8 @@ def test_the_pull_alone_collapses_and_both_remedies_prevent_that():
         max(uniformity["SimSiam"], uniformity["VICReg"]) < -0.3 < -0.05 < uniformity["pull alone"]
     )
     probe = chapter.scores("Probe")
-    assert min(probe["SimSiam"], probe["VICReg"]) > probe["untrained"]
+    assert probe["SimSiam"] > probe["pull alone"] + 10
+    assert probe["VICReg"] > probe["untrained"] + 10
 
 
 @thorough

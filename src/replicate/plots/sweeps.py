@@ -52,8 +52,10 @@ def sweep(
     return figure
 
 
-def arm_lines(setting: str, arms: Mapping[str, BySetting], label: str = PROBE) -> Figure:
-    """Draw each arm's shares as percentages, against one setting on a logarithmic axis."""
+def arm_lines(
+    setting: str, arms: Mapping[str, BySetting], label: str = PROBE, log: bool = True
+) -> Figure:
+    """Draw each arm's shares as percentages, against one setting."""
     figure, (ax,) = panels(height=3.6, width=6.5)
     for (name, points), colour, marker in zip(arms.items(), COLOURS, "os^Dv", strict=False):
         settings = sorted(points)
@@ -63,7 +65,7 @@ def arm_lines(setting: str, arms: Mapping[str, BySetting], label: str = PROBE) -
             dots = percent(points[x])
             (drawn,) = ax.plot([x] * len(dots), dots, marker, color=colour, alpha=0.6, markersize=5)
         drawn.set_label(name)
-    ax.set(xlabel=setting, ylabel=label, xscale="log")
+    ax.set(xlabel=setting, ylabel=label, xscale="log" if log else "linear")
     ax.set_xticks(settings, [f"{x:,g}" for x in settings])
     ax.minorticks_off()
     ax.legend()
