@@ -270,8 +270,10 @@ def test_each_claim_shows_every_seed_and_links_to_its_section(visit):
     tested = [claim for claim in CLAIMS if claim.test]
     for claim in tested:
         card = page.locator(f"#{claim.id.replace('.', '-')}")
-        record = records[claim.record_name]
-        for name in claim.test.names:
+        record = records.get(claim.record_name)
+        if record is None:
+            assert "not run" in card.inner_text()
+        for name in claim.test.names if record else []:
             values = ", ".join(f"{value:.3g}" for value in record.values(name))
             assert f"{name} {values}" in card.inner_text()
         link = card.get_by_role("link", name="Chapter").get_attribute("href")

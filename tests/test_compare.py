@@ -137,6 +137,13 @@ def test_a_close_verdict_that_flips_is_reported_and_passes(compare, records, opt
     assert "the verdict is close" in report
 
 
+def test_the_first_run_of_a_part_changes_no_verdict(compare, book, records):
+    Edition(book).record("mnist.even").unlink()
+    status, report = compare([records["springs"], records["mnist.even"]], "--strict")
+    assert status == 0
+    assert "drlim.mnist.even: not replicated; no run is published" in report
+
+
 def test_a_run_on_validation_data_reproduces_no_verdict(compare, records):
     records["norb"].settings["held_out"] = "validation"
     assert compare([records["norb"]], "--strict")[0] == 1

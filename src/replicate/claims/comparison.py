@@ -77,9 +77,10 @@ def _checksums(record: Record) -> dict[str, str]:
 def has_changed(old: Finding, new: Finding) -> bool:
     """Return whether the new run gives another verdict.
 
-    A run that lacks the claim's measurements, or has too few seeds, gives no verdict at all.
+    A run that lacks the claim's measurements, or has too few seeds, gives no verdict at all. A
+    claim with no published run has none to change.
     """
-    if not new.measured or new.lacks_seeds:
+    if not old.measured or not new.measured or new.lacks_seeds:
         return False
     return old.verdict != new.verdict
 
@@ -173,7 +174,9 @@ def _claim_lines(old: Finding, new: Finding) -> list[str]:
     """Return a line on the claim's verdict, and one on each of its measurements."""
     if not new.measured:
         return [f"{old.claim.id}: not run here; published as {old.verdict}"]
-    if has_changed(old, new):
+    if not old.measured:
+        lines = [f"{old.claim.id}: {new.verdict}; no run is published"]
+    elif has_changed(old, new):
         lines = [f"{old.claim.id}: CHANGED from {old.verdict} to {new.verdict}"]
     elif new.lacks_seeds:
         lines = [f"{old.claim.id}: a verdict {new.reason}; published as {old.verdict}"]
