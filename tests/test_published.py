@@ -1,7 +1,9 @@
 """The published edition, as committed."""
 
+import pkgutil
 import re
 from collections import Counter
+from importlib import import_module
 
 import nbformat
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import replicate
 from replicate.claims import CLAIMS
 from replicate.claims.reports import as_markdown, by_kind
 from replicate.claims.verdicts import judge_all, judge_chapter
@@ -193,3 +196,9 @@ def test_the_reference_pages_cover_every_public_module(root):
         if re.search(r"^__all__ = ", path.read_text(), re.M)
     }
     assert set(re.findall(r"automodule:: (\S+)", pages)) == public - {"replicate"}
+
+
+def test_no_module_hides_a_public_name_of_its_package():
+    for module in pkgutil.walk_packages(replicate.__path__, "replicate."):
+        package, _, name = module.name.rpartition(".")
+        assert name not in getattr(import_module(package), "__all__", []), module.name

@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from replicate.losses.attraction import cosine_pull, covariance_term, variance_term
+from replicate.losses.without_negatives import cosine_pull, covariance_term, variance_term
 from replicate.methods.without_negatives import SimSiam
 from replicate.metrics import sphere
 from replicate.models.encoders import Encoder

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from torch import Generator, Tensor, nn
 
-from replicate.losses.attraction import (
+from replicate.losses.without_negatives import (
     cosine_pull,
     covariance_term,
     invariance_term,
