@@ -16,7 +16,7 @@ CLAIMS = [
         "beyond.stop_gradient",
         "collapse",
         "A predictor and a stopped gradient can take the place of the push.",
-        "With attraction alone, SimSiam gives a better linear probe than an untrained encoder. "
+        "With no negatives, SimSiam gives a better linear probe than an untrained encoder. "
         "Without the stop it collapses: its unit embeddings have an RMS radius under 0.1.",
         ComparisonAndThreshold(
             more_accurate(("simsiam_probe", "untrained_probe")),
