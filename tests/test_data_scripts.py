@@ -115,7 +115,7 @@ def test_fetching_for_a_chapter_runs_its_data_sets_script(mnist_mirror):
 
 
 def test_a_fault_in_a_script_keeps_its_traceback(mnist_mirror, monkeypatch):
-    monkeypatch.setattr(mnist, "_copy", lambda downloads, target: int("a slip"))
+    monkeypatch.setattr(mnist, "copy_unchanged", lambda downloads, target: int("a slip"))
     with pytest.raises(ValueError, match="a slip"):
         fetch_mnist.main([])
 

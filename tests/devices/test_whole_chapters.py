@@ -39,8 +39,12 @@ SMALLER = {
 # These measure the CPU's costs, fit a few constants, or prepare what scikit-learn reads.
 ON_THE_HOST = {"costs", "total_probability", "lab_pixels", "spring_forces", "draw_rooms", "clips"}
 ON_THE_HOST |= {"autograd_forces", "where in try_colours"}
-ON_THE_HOST |= {"where in train_and_probe"}  # a new bank's noise
-ON_THE_HOST |= {"cdist in measure", "cdist in measure_once"}  # float64, which only CUDA has
+ON_THE_HOST |= {"where in train_and_probe", "where in MoCoArm.new_model"}  # a new bank's noise
+ON_THE_HOST |= {
+    "cdist in measure",
+    "cdist in measure_once",
+    "geometry",
+}  # float64, which only CUDA has
 ALWAYS_PRETENDED = ("springs", "simclr")  # one of DrLIM and one of CMC
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a cuda device")
 

@@ -1,7 +1,7 @@
 """Chapter 13: learning with no negatives, on chapter 11's two changed copies of a photograph."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -40,7 +40,7 @@ class Settings(photographs.PhotographSettings):
 
 
 SETTINGS = {
-    "quick": Settings(**QUICK | {"steps": 20}, stored_size=24, own_steps=100),
+    "quick": replace(Settings(**QUICK), stored_size=24, steps=20, own_steps=100),
     "cpu": Settings(),
     "gpu": Settings(**GPU, width=48, steps=2500, unlabelled=20_000),
 }
@@ -90,15 +90,17 @@ def embedded_copies(
     return torch.cat(firsts), torch.cat(seconds)
 
 
-def untrained_model(arm: PhotographArm, images: np.ndarray, seed: int) -> Branches:
+def untrained_model(
+    arm: PhotographArm, images: np.ndarray, seed: int, device: Device = "cpu"
+) -> Branches:
     """Return the encoder and head that training starts from, with batch normalisation fitted."""
     seed_device(seed)
     model = new_model(arm, Attraction)
     for layer in model.modules():
         if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             layer.momentum = None  # a plain mean over the batches
-    embedded_copies(arm, model, images[:1000])
-    return model.eval()
+    embedded_copies(arm, model, images[:1000], device)
+    return model.cpu().eval()
 
 
 def geometry(first: Tensor, second: Tensor) -> Measurements:
@@ -115,7 +117,7 @@ def train_and_score(
 ) -> Measurements:
     """Train by the method, or not at all. Probe the features, and describe the embeddings."""
     if method is None:
-        model = untrained_model(arm, split.pretraining, trial.seed)
+        model = untrained_model(arm, split.pretraining, trial.seed, trial.device)
     else:
         model = arm.fit(split.pretraining, trial, partial(new_model, arm, method)).network
     copies = embedded_copies(arm, model, split.test.images[:SCORED], trial.device)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from replicate.methods.cmc import Branches
 from replicate.methods.rivals import SimCLR
+from replicate.models.encoders import picture_head
 from replicate.setups.photographs import PhotographArm, PhotographSettings, arm_for
 from replicate.views.view_sets import ChangedCopies
 
@@ -12,8 +13,7 @@ from replicate.views.view_sets import ChangedCopies
 class SimCLRArm(PhotographArm):
     def new_model(self, samples: int = 0) -> Branches:
         (encoder,) = self.encoders()
-        (head,) = self.heads([encoder])
-        return SimCLR(encoder, head, self.recipe.temperature)
+        return SimCLR(encoder, picture_head(encoder.width), self.recipe.temperature)
 
 
 def simclr_arm_for(settings: PhotographSettings, width: int, distortion: float) -> SimCLRArm:
