@@ -14,18 +14,25 @@ from replicate.methods.cmc import Branches
 from replicate.runs.chapters import experiment
 from replicate.runs.editions import Edition
 from replicate.runs.lifecycle import open_run
+from replicate.runs.parts import split_name
 from replicate.runs.run import Run
 
 
-def export_models(chapter: str, profile: str, device: str, edition: Edition) -> None:
-    """Save the first seed's networks, which the run that has just ended left in the cache."""
+def export_models(name: str, profile: str, device: str, edition: Edition) -> None:
+    """Save the first seed's networks, which the run that has just ended left in the cache.
+
+    Only one part of a chapter saves any: its ``SHIPPED_PART``, or else the main one.
+    """
+    chapter, part = split_name(name)
     module = experiment(chapter)
+    if part != getattr(module, "SHIPPED_PART", None):
+        return
     if hasattr(module, "trained_maps"):
-        run = open_run(chapter, profile, device, resume=True)
-        for name, network in module.trained_maps(run).items():
-            save_model(as_drlim(network, module.IMAGE_SHAPE), edition.model(chapter, name))
+        run = open_run(name, profile, device, resume=True)
+        for arm, network in module.trained_maps(run).items():
+            save_model(as_drlim(network, module.IMAGE_SHAPE), edition.model(chapter, arm))
     if hasattr(module, "trained_cmc"):
-        run = open_run(chapter, profile, device, resume=True)
+        run = open_run(name, profile, device, resume=True)
         network, losses = module.trained_cmc(run)
         save_model(as_cmc(run, network, losses), edition.model(chapter, "cmc"))
 

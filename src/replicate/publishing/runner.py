@@ -88,6 +88,7 @@ def _run_named_part(name: str, parameters: Mapping[str, Any], publish: bool) -> 
         raise
     write_record(record, last_run(record.profile).record(name))
     if publish:
+        export_models(name, record.profile, parameters["device"], published())
         write_record(record, published().record(name))
     print(f"{name}: done in {record.seconds:.0f} s", flush=True)
 

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from torch import nn
+
 from replicate.datasets.photographs import Split, split_images
 from replicate.experiments.scale.arms import all_arms, feature_count, operation_count
 from replicate.experiments.scale.scoring import Outcome, layer_features, train_and_probe
@@ -22,6 +24,7 @@ SETTINGS = {"quick": TOY, "cpu": SMALL, "gpu": FOURTH}
 FIRST_SEED = FIRST_FRESH_SEED
 MINIATURE = {"batch": 16, "width": 4, "stored_size": 16, "size": 16}
 THINNING = {"tiny_imagenet": 20}
+SHIPPED_PART = "large"  # the part that trains the model which comes with the book
 
 # Names of arms. One that begins with "untrained_" is the control of the arm that follows.
 RIVALS = ("authors", "predictive", "simclr", "book", "untrained_authors", "untrained_simclr")
@@ -96,12 +99,22 @@ def measure(run: Run[Settings], seed: int) -> Measurements:
     return measure_arms((FEWER_NEGATIVES, *RIVALS), run, seed)
 
 
-def measure_once(run: Run[Settings], seed: int) -> Measurements:
+def measure_sources(run: Run[Settings], seed: int) -> Measurements:
     """Return the probes of MoCo and the softmax, which decide claims only at the middle budget."""
-    measured = measure_simclr_costs(run, seed)
+    measured: Measurements = {}
     for (name, _), outcome in outcomes(run, SOURCES, [seed]).items():
         measured |= probes(name, outcome)
     return measured
+
+
+def measure_once(run: Run[Settings], seed: int) -> Measurements:
+    return measure_simclr_costs(run, seed) | measure_sources(run, seed)
+
+
+def trained_cmc(run: Run[Settings]) -> tuple[nn.Module, list[float]]:
+    """Return the first seed's model by the book's recipe, and its losses."""
+    outcome = outcomes(run, ["book"], [run.first_seed])["book", run.first_seed]
+    return outcome.network, outcome.losses.tolist()
 
 
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
@@ -136,10 +149,11 @@ PARTS = {
         replace(MIDDLE, seeds=8),
         (*SOURCES, "authors", "negatives1", "untrained_authors"),
     ),
-    "large": _part(LARGE, FOURTH, RIVALS, measure_once),
+    "large": _part(LARGE, FOURTH, RIVALS, measure_simclr_costs),
     "negatives": _part(
         replace(LARGE, seeds=8),
         replace(FOURTH, seeds=8),
         ("authors", FEWER_NEGATIVES, "untrained_authors"),
+        measure_sources,
     ),
 }
