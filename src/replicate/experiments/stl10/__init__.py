@@ -1,4 +1,7 @@
-"""Chapter 6: CMC on the lightness and colour of STL-10, beside four baselines."""
+"""Chapter 6: CMC on the lightness and colour of STL-10, beside four baselines.
+
+Its part "labels" varies the number of labels.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
@@ -10,24 +13,20 @@ from torch import nn
 
 from replicate.datasets.photographs import Split
 from replicate.devices import Device
+from replicate.experiments.stl10 import labels, recipe
 from replicate.information import Bound, bound_in_batches, cosine_critic
 from replicate.methods.cmc import Contrastive
 from replicate.methods.rivals import Predictive, Supervised
 from replicate.probes import linear_probe
-from replicate.runs.parts import FIRST_FRESH_SEED, Part
 from replicate.runs.run import Measurements, Run
 from replicate.runs.validators import Data, checked_by, require_range
 from replicate.setups import photographs
-from replicate.setups.few_labels import labelled_rows, probes_by_count, train_on_few
-from replicate.setups.fields import Side
-from replicate.setups.fixed_scores import ending_in, summary
-from replicate.setups.photographs import GPU, QUICK, PhotographArm, arm_for, crop_embeddings, draw
+from replicate.setups.fixed_scores import ending_in
+from replicate.setups.photographs import GPU, PhotographArm, arm_for, crop_embeddings, draw
 from replicate.training.loop import Fit, Trial
 from replicate.views import lab_views, resized
 
 CANDIDATES = 256
-FEW_LABELS = 10  # of each class
-COUNTS = (1, 3, FEW_LABELS, 30, 100, 500)
 
 
 def _check_batch(batch: int, settings: "Settings", data: Data) -> None:
@@ -35,33 +34,8 @@ def _check_batch(batch: int, settings: "Settings", data: Data) -> None:
     require_range(batch, 2, count, f"the supervised arm has {count} images to train on")
 
 
-def _check_label_counts(counts: tuple[int, ...], settings: "LabelSettings", data: Data) -> None:
-    classes = data[settings.dataset]["labels"].max() + 1
-    most = photographs.labelled_count(settings, data) // classes
-    if FEW_LABELS not in counts or max(counts) > most:
-        raise ValueError(f"it must include {FEW_LABELS}, and a class has only about {most} labels")
-
-
 @dataclass(frozen=True)
-class RecipeSettings(photographs.PhotographSettings):
-    stored_size: Side = 64
-    width: PositiveInt = 24
-    steps: PositiveInt = 3200
-    peak_rate: PositiveFloat = 3.5e-3
-
-
-@dataclass(frozen=True)
-class LabelSettings(RecipeSettings):
-    """The labels are counted for each class."""
-
-    steps: PositiveInt = 1600
-    label_counts: Annotated[tuple[PositiveInt, ...], checked_by(_check_label_counts)] = COUNTS
-    supervised_steps: PositiveInt = 300
-    supervised_rate: PositiveFloat = 2e-3
-
-
-@dataclass(frozen=True)
-class Settings(RecipeSettings):
+class Settings(recipe.RecipeSettings):
     batch: Annotated[int, checked_by(_check_batch)] = 128
     short_steps: PositiveInt = 600  # of both sides of each comparison, and of the reader's own loop
     negatives: NonNegativeInt = 0  # from a memory bank; 0 takes the rest of the batch
@@ -85,8 +59,9 @@ SETTINGS = {
     "cpu": Settings(),
     "gpu": Settings(**GPU, width=48, steps=4000, short_steps=700),
 }
-MINIATURE = {"batch": 16, "width": 8, "stored_size": 32}
-THINNING = {"stl10": 13}
+MINIATURE = recipe.MINIATURE
+THINNING = recipe.THINNING
+PARTS = {"labels": labels.PART}
 # The slowest comes first. The supervised arm is trained for the first seed alone.
 ARMS_OF_EVERY_SEED = ("contrastive", "predictive", "one_crop", "separate_crops")
 
@@ -230,79 +205,3 @@ def measure_once(run: Run[Settings], seed: int) -> Measurements:
 def signed_scores(run: Run[Settings], measured: Measurements) -> Measurements:
     continuous = ending_in(measured, "bound", "ceiling", "training_score")
     return continuous | photographs.signed_scores(run)
-
-
-def probe_with_few(
-    split: Split, arm: PhotographArm, trained: bool, counts: tuple[int, ...], trial: Trial
-) -> dict[int, float]:
-    """Train CMC without labels, or leave it untrained, and probe it with each count of labels."""
-    if trained:
-        model = arm.fit(split.pretraining, trial).network
-    else:
-        model = arm.untrained(split.train.images, trial.seed, trial.device)
-    return probes_by_count(arm, model, split, counts, trial.seed, trial.device)
-
-
-def supervised_arm(settings: LabelSettings) -> PhotographArm:
-    tuned = replace(settings, steps=settings.supervised_steps, peak_rate=settings.supervised_rate)
-    arm = arm_for(tuned)
-    return replace(arm, views=replace(arm.views, one_crop=True))
-
-
-def measure_labels(run: Run[LabelSettings], seed: int) -> Measurements:
-    """Return this seed's probes. All the seeds train at once, which keeps all cores busy."""
-    settings = run.settings
-    split = draw(run)
-    frozen = {}
-    supervised = {}
-    for each_seed in sorted({seed, *run.seeds}):
-        trial = run.trial(each_seed)
-        for name, trained in {"cmc": True, "untrained": False}.items():
-            frozen[name, each_seed] = (
-                split,
-                arm_for(settings),
-                trained,
-                settings.label_counts,
-                trial,
-            )
-        supervised[each_seed] = (split, supervised_arm(settings), FEW_LABELS, trial)
-    by_arm = run.each(probe_with_few, frozen)
-    measured = {f"supervised{FEW_LABELS}_probe": run.each(train_on_few, supervised)[seed]}
-    for name in ("cmc", "untrained"):
-        for count, accuracy in by_arm[name, seed].items():
-            measured[f"{name}{count}_probe"] = accuracy
-    return measured
-
-
-def measure_labels_once(run: Run[LabelSettings], seed: int) -> Measurements:
-    """Return the supervised probes with the other counts of labels."""
-    arm = supervised_arm(run.settings)
-    calls = {}
-    for count in run.settings.label_counts:
-        if count != FEW_LABELS:
-            calls[f"supervised{count}_probe"] = (draw(run), arm, count, run.trial(seed))
-    return run.each(train_on_few, calls)
-
-
-def signed_label_scores(run: Run[LabelSettings], measured: Measurements) -> Measurements:
-    rows = labelled_rows(draw(run).train.labels, 2, seed=0)
-    return photographs.signed_scores(run) | {"labelled_rows": summary(rows)}
-
-
-PARTS = {
-    "labels": Part(
-        settings={
-            "quick": LabelSettings(
-                **QUICK, stored_size=24, label_counts=(3, FEW_LABELS), supervised_steps=20
-            ),
-            "cpu": LabelSettings(),
-            "gpu": LabelSettings(**GPU, width=48, steps=4000),
-        },
-        measure=measure_labels,
-        measure_once=measure_labels_once,
-        first_seed=FIRST_FRESH_SEED,
-        miniature=MINIATURE | {"label_counts": (3, FEW_LABELS)},
-        thinning=THINNING,
-        signed_scores=signed_label_scores,
-    )
-}
