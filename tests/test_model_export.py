@@ -64,3 +64,14 @@ def test_an_exported_cmc_gives_the_chapters_features(exported):
     np.testing.assert_allclose(model.transform(images), expected, atol=2e-3 * expected.max())
     assert model.loss_curve_ == losses
     assert model.report_ is None
+
+
+def test_only_the_shipped_part_exports_and_it_gives_the_books_recipe(tmp_path):
+    edition = Edition(tmp_path)
+    export_models("scale", "quick", "cpu", edition)
+    assert edition.models("scale") == {}
+
+    export_models("scale.large", "quick", "cpu", edition)
+    run = open_run("scale.large", resume=True)
+    outcome = experiment("scale").outcomes(run, ["book"], run.seeds)["book", run.first_seed]
+    assert load_model(edition.model("scale", "cmc")).loss_curve_ == outcome.losses.tolist()
