@@ -163,7 +163,7 @@ CLAIMS = [
     confirmatory(
         "cmc.views.core",
         "many_views",
-        "The core view and the full graph serve the core equally well.",
+        "L's encoder gains as much from contrasts with L alone as from the full graph.",
         "On NYU, the interval of the full graph's mIoU from L, less the core view's, lies within 1 "
         "point of zero. Both beat an untrained encoder by more than that.",
         Margins(
