@@ -269,7 +269,7 @@ def test_each_claim_shows_every_seed_and_links_to_its_section(visit):
     records = read_records(SOURCE / "book/results")
     tested = [claim for claim in CLAIMS if claim.test]
     for claim in tested:
-        card = page.locator(f"#{claim.id.replace('.', '-')}")
+        card = page.locator("#" + re.sub("[._]", "-", claim.id))
         record = records.get(claim.record_name)
         if record is None:
             assert "not run" in card.inner_text()

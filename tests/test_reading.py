@@ -82,7 +82,8 @@ def test_each_caption_stands_under_its_figure_and_is_left_off_the_site(path):
 def test_a_link_leads_to_a_file_or_cites_the_bibliography(path):
     entries = parse_file(ROOT / "book/references.bib").entries
     keys = {entry.fields["url"]: key for key, entry in entries.items()}
-    for label, target in re.findall(r"\[([^][]+)\]\(([^()\s]+)\)", prose_of(path)):
+    without_code = re.sub(r"(?s)```.*?```", "", prose_of(path))
+    for label, target in re.findall(r"\[([^][]+)\]\(([^()\s]+)\)", without_code):
         if target.startswith("http"):
             entry = entries[keys[target]]
             assert entry.persons["author"][0].last_names[-1] in label

@@ -51,7 +51,7 @@ def test_search_forgives_and_puts_the_thing_itself_first(revisit):
         "temperatures": "#the-temperature-decides",
         "temperat": "#the-temperature-decides",
         "temprature": "#the-temperature-decides",
-        "NCE": "#nce-does-as-well",
+        "NCE": "#on-a-small-bank-nce-does-as-well",
         "STL-10": "06_stl10.html",
     }
     for query, place in among_first_three.items():
