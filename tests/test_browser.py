@@ -178,7 +178,7 @@ def test_the_front_page_has_its_findings_on_one_screen_and_each_picture_leads_on
     [
         ("06_stl10", "5's bound", "05_infonce.html#the-loss-gives-a-lower-bound-with-a-ceiling"),
         ("03_shifts", "2's softer", "02_mnist.html#a-softer-push-separates-the-digits-better"),
-        ("02_mnist", "1's two springs", "01_springs.html#there-are-two-kinds-of-spring"),
+        ("02_mnist", "1's springs", "01_springs.html#there-are-two-kinds-of-spring"),
         ("04_norb", "1's ring", "01_springs.html#free-points-settle-where-the-forces-cancel"),
         ("03_shifts", "2, though", "02_mnist.html"),
     ],
