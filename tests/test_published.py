@@ -16,8 +16,9 @@ from replicate.claims import CLAIMS
 from replicate.claims.reports import as_markdown, by_kind
 from replicate.claims.verdicts import judge_all, judge_chapter
 from replicate.cli import main
-from replicate.datasets import load_stl10, stl10_stand_in
+from replicate.datasets import load_stl10, load_tiny_imagenet, stl10_stand_in, tiny_imagenet
 from replicate.datasets.mnist import draw_digits, load_mnist
+from replicate.datasets.photographs import split_images
 from replicate.estimators.model_file import load_model
 from replicate.metrics import unevenness
 from replicate.models.maps import mnist_network
@@ -31,7 +32,7 @@ from replicate.runs.parts import FIRST_FRESH_SEED, all_parts
 from replicate.runs.staleness import prepare_checks, staleness
 
 # The page on runs names these. Their claims are listed as not run.
-UNPUBLISHED = {"scale.curves", "scale.sources", "scale.large", "scale.negatives"}
+UNPUBLISHED = {"scale.curves", "scale.sources", "scale.negatives"}
 PUBLISHED = [name for name in all_parts() if name not in UNPUBLISHED]
 
 
@@ -172,8 +173,22 @@ def test_the_shipped_cmc_gives_its_records_first_probe(edition, real_file):
     assert linear_probe(seen, labels, unseen, truth) == pytest.approx(recorded, abs=0.025)
 
 
-def test_replicate_embed_opens_the_shipped_cmc(edition, tmp_path):
-    pictures, path = stl10_stand_in()["images"][:3], edition.model("stl10", "cmc")
+def test_the_shipped_model_of_chapter_12_gives_its_records_first_probe(edition, real_file):
+    real_file(tiny_imagenet.FILE)
+    record = read_record(edition.record("scale.large"))
+    split = split_images(load_tiny_imagenet(), 64, "test", probed=record.settings["probed"])
+    model = load_model(edition.model("scale", "cmc"))
+    train = model.transform(split.train.images.transpose(0, 2, 3, 1))
+    test = model.transform(split.test.images.transpose(0, 2, 3, 1))
+    accuracy = linear_probe(train, split.train.labels, test, split.test.labels)
+    assert accuracy == pytest.approx(record.values("book_probe")[0], abs=0.005)
+
+
+@pytest.mark.parametrize("chapter", ["stl10", "scale"])
+def test_replicate_embed_opens_the_shipped_cmc(edition, tmp_path, chapter):
+    pictures, path = stl10_stand_in()["images"][:3], edition.model(chapter, "cmc")
+    if chapter == "scale":
+        pictures = pictures[:, :64, :64]
     (folder := tmp_path / "pictures").mkdir()
     for number, picture in enumerate(pictures):
         Image.fromarray(picture).save(folder / f"{number}.png")

@@ -81,7 +81,7 @@ CLAIMS = [
         "scale",
         "CMC learns better features than SimCLR. Summaries say so; the published figures do not.",
         "At the large budget, with equal operations and the book's recipe for both, it ends with "
-        "a better linear probe.",
+        "a better linear probe. In the published run, untrained encoders show the same lead.",
         more_accurate(("book_probe", "simclr_probe")),
         kind="extension",
         controls={
