@@ -62,6 +62,6 @@ lint: setup ## ruff on everything, mypy and the floors of imports on the source
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup ## time the library beside its peers; it needs MNIST and STL-10
+bench: setup ## time the library beside its peers; it needs MNIST and Tiny ImageNet
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
 	$(BIN)/python benchmarks/speed/run.py $(BENCH)

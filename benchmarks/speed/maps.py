@@ -9,7 +9,7 @@ from dataclasses import replace
 from multiprocessing import get_context
 
 import numpy as np
-from timing import Row, in_turns, peak_bytes
+from timing import LONG_ROUNDS, Row, in_turns, peak_bytes
 
 from replicate import DrLIM
 from replicate.datasets import load_mnist
@@ -22,7 +22,6 @@ from replicate.models import mnist_network
 from replicate.training import Schedule, embed
 from replicate.training.loop import Trial
 
-LONG_ROUNDS = 3  # for work that takes many seconds
 BUDGETS = [round(50 * 2 ** (rung / 2)) for rung in range(15)]  # steps, up to 6,400
 EDGES = SETTINGS["cpu"].softer_recipe()
 RECIPES = {"edges": EDGES, "pairs": replace(EDGES, sampler="pairs", edge_share=0.5)}

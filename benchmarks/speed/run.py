@@ -7,31 +7,35 @@ from pathlib import Path
 
 import losses
 import maps
+import probes
 import recipes
 import steps
 import torch
 from tabulate import tabulate
 from timing import Row
 
-from replicate.datasets import load_mnist, load_stl10
+from replicate.datasets import load_mnist, load_tiny_imagenet
 from replicate.errors import InputError
 from replicate.folders import atomic_write
 from replicate.runs.provenance import hardware
 
 TABLES = {
-    "cmc": (
-        recipes.recipe,
-        losses.bank,
-        steps.bank_step,
-        losses.infonce,
-        steps.crops,
-        steps.operations,
-    ),
+    "cmc": (losses.bank, steps.bank_step, losses.infonce, steps.crops),
+    "scale": (steps.operations, probes.probe, recipes.recipe),
     "drlim": (maps.sampler, maps.unseen_digits, maps.growth),
 }
-CASES = {case.__name__: case for case in (*TABLES["cmc"], *TABLES["drlim"])}
-PEERS = {"cmc": ("pytorch-metric-learning", "pillow", "scikit-image"), "drlim": ("umap-learn",)}
-NEEDS = {recipes.recipe: load_stl10, maps.sampler: load_mnist, maps.unseen_digits: load_mnist}
+CASES = {case.__name__: case for cases in TABLES.values() for case in cases}
+PEERS = {
+    "cmc": ("pytorch-metric-learning", "pillow", "scikit-image"),
+    "scale": ("scikit-learn",),
+    "drlim": ("umap-learn",),
+}
+NEEDS = {
+    probes.probe: load_tiny_imagenet,
+    recipes.recipe: load_tiny_imagenet,
+    maps.sampler: load_mnist,
+    maps.unseen_digits: load_mnist,
+}
 BOOK = Path(__file__).parents[2] / "book"
 ROUNDS = 11
 Case = Callable[[int], Iterator[Row]]  # from the number of rounds
@@ -71,7 +75,7 @@ def main() -> None:
     if unknown:
         parser.error(f"unknown case {min(unknown)!r}: choose from {', '.join(names)}")
     if arguments.publish and set(arguments.cases) - set(TABLES):
-        parser.error("a table comes from one run of all its cases: name cmc, drlim or none")
+        parser.error("a table comes from one run of all its cases: name cmc, scale or drlim")
     chosen = {}
     for name in arguments.cases or TABLES:
         chosen[name] = TABLES[name] if name in TABLES else (CASES[name],)

@@ -1,6 +1,6 @@
 """A whole step of CMC: its bank, its crops, and how much of the processor it uses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from replicate.views.crops import resample
 
 CHAPTER = replace(SETTINGS["cpu"], batch=BATCH)
 SIDE = 1024  # of the matrices in the large product
+GOALS_BY_WIDTH = {16: 0.65, 32: 0.85}  # as shares of that product's rate
 
 
 def pictures() -> np.ndarray:
@@ -26,9 +27,12 @@ def pictures() -> np.ndarray:
     return np.random.default_rng(0).integers(0, 256, shape, dtype=np.uint8)
 
 
-def training_step(shared: bool = False, bank: int = 0) -> Callable[[], None]:
+def training_step(
+    shared: bool = False, bank: int = 0, width: int = CHAPTER.width
+) -> Callable[[], None]:
     """Return a function that takes one step. With ``bank=0``, the batch gives the negatives."""
-    arm = arm_for(CHAPTER, negatives=NEGATIVES if bank else 0, shared_negatives=shared)
+    settings = replace(CHAPTER, width=width)
+    arm = arm_for(settings, negatives=NEGATIVES if bank else 0, shared_negatives=shared)
     model = arm.cmc(bank)
     lab = arm.views.stored(pictures())
     generator = Generator()
@@ -102,17 +106,21 @@ def crops(rounds: int) -> Iterator[Row]:
     )
 
 
-def operations(rounds: int) -> Iterator[Row]:
-    matrix = torch.randn(SIDE, SIDE)
-    sides = {"step": training_step(), "product": lambda: matrix @ matrix}
+def rates(sides: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, np.ndarray]:
+    """Return each side's floating-point operations a second, in each round."""
     counts = {}
     for name, work in sides.items():
         with FlopCounterMode(display=False) as counter:
             work()
         counts[name] = counter.get_total_flops()
-    rate = {name: counts[name] / seconds for name, seconds in in_turns(sides, rounds).items()}
-    share = rate["step"] / rate["product"]
+    return {name: counts[name] / seconds for name, seconds in in_turns(sides, rounds).items()}
+
+
+def operations(rounds: int) -> Iterator[Row]:
+    matrix = torch.randn(SIDE, SIDE)
     beside = f"A product of {SIDE}x{SIDE} matrices"
-    yield Row(
-        "A step's float32 operations a second", beside, share, "{:.0%}", least=0.8, in_book=False
-    )
+    for width, goal in GOALS_BY_WIDTH.items():
+        sides = {"step": training_step(width=width), "product": lambda: matrix @ matrix}
+        rate = rates(sides, rounds)
+        share = rate["step"] / rate["product"]
+        yield Row(f"A step at width {width}", beside, share, "{:.0%} of its rate", least=goal)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import psutil
 
+LONG_ROUNDS = 3  # for work that takes many seconds
 SHORTEST_TURN = 0.2  # seconds; quicker work is repeated to fill it
 
 
