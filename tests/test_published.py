@@ -184,11 +184,10 @@ def test_the_shipped_model_of_chapter_12_gives_its_records_first_probe(edition, 
     assert accuracy == pytest.approx(record.values("book_probe")[0], abs=0.005)
 
 
-@pytest.mark.parametrize("chapter", ["stl10", "scale"])
-def test_replicate_embed_opens_the_shipped_cmc(edition, tmp_path, chapter):
-    pictures, path = stl10_stand_in()["images"][:3], edition.model(chapter, "cmc")
-    if chapter == "scale":
-        pictures = pictures[:, :64, :64]
+@pytest.mark.parametrize(("chapter", "side"), [("stl10", 96), ("scale", 64)])
+def test_replicate_embed_opens_the_shipped_cmc(edition, tmp_path, chapter, side):
+    pictures = stl10_stand_in()["images"][:3, :side, :side]
+    path = edition.model(chapter, "cmc")
     (folder := tmp_path / "pictures").mkdir()
     for number, picture in enumerate(pictures):
         Image.fromarray(picture).save(folder / f"{number}.png")
