@@ -35,8 +35,8 @@ CURVES = (
     *("simclr_features", "simclr_parameters", "double_width", "half_width", "ydbdr"),
     *("negatives8192", "negatives1024", "negatives256", "negatives16", "negatives4"),
     *("separate_crops", "in_batch", "warmer", "hidden_layer"),
-    *("untrained_simclr_features", "untrained_double_width", "untrained_half_width"),
-    "untrained_ydbdr",
+    *("untrained_simclr_features", "untrained_simclr_parameters"),
+    *("untrained_double_width", "untrained_half_width", "untrained_ydbdr"),
 )
 
 
