@@ -95,6 +95,8 @@ def left_out() -> None:
     """Count false alarms when each published seed is compared with the others."""
     runs = []
     for record in RECORDS.values():
+        if len(record.seeds) == 1:  # it has no others
+            continue
         per_seed = []
         for index in range(len(record.seeds)):
             per_seed.append({name: values[index] for name, values in record.measured.items()})

@@ -31,10 +31,6 @@ from replicate.runs.editions import Edition
 from replicate.runs.parts import FIRST_FRESH_SEED, all_parts
 from replicate.runs.staleness import prepare_checks, staleness
 
-# The page on runs names these. Their claims are listed as not run.
-UNPUBLISHED = {"scale.curves", "scale.sources", "scale.negatives"}
-PUBLISHED = [name for name in all_parts() if name not in UNPUBLISHED]
-
 
 @pytest.fixture
 def edition(root):
@@ -53,7 +49,7 @@ def unhashed(root):
 
 def test_no_result_is_stale(edition):
     records = read_records(edition.results)
-    assert records.keys() == set(PUBLISHED)
+    assert records.keys() == set(all_parts())
     prepare_checks(records.values())
     for chapter, record in records.items():
         assert staleness(record) is None, f"replicate run {chapter} --profile cpu --publish"
@@ -61,24 +57,17 @@ def test_no_result_is_stale(edition):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("chapter", PUBLISHED)
+@pytest.mark.parametrize("chapter", all_parts())
 def test_this_machine_gives_the_published_signature(unhashed, chapter):
     assert staleness(unhashed[chapter]) is None
 
 
-def of_published_parts(edition):
-    findings = judge_all(read_records(edition.results))
-    return [finding for finding in findings if finding.claim.record_name not in UNPUBLISHED]
+def all_findings(edition):
+    return judge_all(read_records(edition.results))
 
 
-def test_the_page_on_runs_names_each_part_that_is_not_published(edition):
-    text = (edition.root / "book/runs.md").read_text()
-    (named,) = re.findall(r"have no published run: (.*?)\. ", text)
-    assert set(re.findall(r"`(.*?)`", named)) == UNPUBLISHED
-
-
-def test_every_claim_of_a_published_part_is_judged(edition):
-    verdicts = {f.verdict for f in of_published_parts(edition) if f.claim.test}
+def test_every_claim_that_has_a_test_is_judged(edition):
+    verdicts = {f.verdict for f in all_findings(edition) if f.claim.test}
     assert verdicts and verdicts <= {"replicated", "not replicated", "inconclusive"}
 
 
@@ -107,7 +96,7 @@ def test_a_chapter_ends_with_exercises_and_folded_solutions(edition, chapter):
 
 def test_the_readme_repeats_the_published_verdicts(edition):
     readme = (edition.root / "README.md").read_text()
-    findings = judge_all(read_records(edition.results))
+    findings = all_findings(edition)
     for verdict in ("not replicated", "inconclusive"):
         named = ", ".join(f"`{f.claim.id}`" for f in findings if f.verdict == verdict)
         assert f"- {verdict.capitalize()}: {named}.\n" in readme
@@ -120,14 +109,14 @@ def test_the_readme_repeats_the_published_verdicts(edition):
 
 
 def test_every_claim_that_trains_shows_all_its_controls(edition):
-    for finding in of_published_parts(edition):
+    for finding in all_findings(edition):
         assert finding.controls.keys() == finding.claim.controls.keys()
         if finding.claim.test and finding.claim.kind != "check":
             assert any(label.startswith("untrained") for label in finding.controls)
 
 
 def test_a_confirmatory_claim_is_judged_on_just_the_fresh_seeds_that_it_fixed(edition):
-    findings = [f for f in of_published_parts(edition) if f.claim.confirmatory]
+    findings = [f for f in all_findings(edition) if f.claim.confirmatory]
     assert findings
     for finding in findings:
         fresh = range(FIRST_FRESH_SEED, FIRST_FRESH_SEED + finding.claim.seeds)
