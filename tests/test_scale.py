@@ -13,6 +13,7 @@ from replicate.experiments.scale import arms
 from replicate.experiments.scale.scoring import layer_features
 from replicate.experiments.scale.settings import FOURTH, LARGE, MIDDLE, SMALL
 from replicate.models.encoders import half_alexnet, layer_widths, linear_head, picture_head
+from replicate.plots.budgets import in_points
 from replicate.runs.lifecycle import open_run
 from replicate.setups.photographs import arm_for
 
@@ -124,3 +125,8 @@ def test_half_an_alexnet_trains_and_is_probed_at_all_five_layers():
     lead = measured["authors_layer1_probe"] - measured["predictive_layer1_probe"]
     assert measured["first_layer_gain"] == lead
     assert "authors_layer4_probe" in measured and "authors_layer5_probe" not in measured
+
+
+def test_an_effect_is_given_in_points_and_zero_has_no_minus_sign():
+    assert in_points([0.01, 0.02, 0.03]) == "+2.0 (-0.5 to +4.5)"
+    assert in_points([-0.0003]) == "+0.0 (one seed)"

@@ -79,9 +79,10 @@ CLAIMS = [
     claim(
         "cmc.simclr",
         "scale",
-        "CMC learns better features than SimCLR. Summaries say so; the published figures do not.",
+        "CMC gives better features than SimCLR. Some summaries of the two papers say so, though "
+        "the papers' own figures do not.",
         "At the large budget, with equal operations and the book's recipe for both, it ends with "
-        "a better linear probe. In the published run, untrained encoders show the same lead.",
+        "a better linear probe. In our run, untrained encoders show the same lead.",
         more_accurate(("book_probe", "simclr_probe")),
         kind="extension",
         controls={

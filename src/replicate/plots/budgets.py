@@ -40,6 +40,6 @@ def in_points(differences: Sequence[float]) -> str:
     """Return a mean difference of shares with its interval, as in "+1.2 (+0.9 to +1.5)"."""
     points = 100 * np.asarray(differences)
     if len(points) == 1:
-        return f"{points[0]:+.1f} (one seed)"
+        return f"{points[0]:+z.1f} (one seed)"
     low, high = t_interval(points)
-    return f"{points.mean():+.1f} ({low:+.1f} to {high:+.1f})"
+    return f"{points.mean():+z.1f} ({low:+z.1f} to {high:+z.1f})"
