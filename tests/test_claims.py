@@ -220,6 +220,15 @@ def test_nce_must_stay_within_a_point_where_one_negative_does_not(nce, with_one,
     assert test.verdict({"authors_probe": nce} | others) == verdict
 
 
+def test_the_evidence_on_nce_says_which_difference_is_the_poor_arms():
+    (test,) = [claim.test for claim in CLAIMS if claim.id == "cmc.nce"]
+    probes = {"softmax_probe": 0.5, "authors_probe": 0.375, "negatives1_probe": 0.25}
+    evidence = test.evidence({name: [probe] * 3 for name, probe in probes.items()})
+    of_nce, of_poor = evidence.split("; for the poor arm")
+    assert "+0.125" in of_nce and "the limit is 0.01" in of_nce
+    assert "+0.25" in of_poor
+
+
 @pytest.mark.parametrize(
     ("probe", "radius", "verdict"),
     [

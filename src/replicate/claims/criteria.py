@@ -191,6 +191,11 @@ class NoWorse(Comparison):
     def limits(self) -> list[tuple[float, float]]:
         return [(-math.inf, self.margin)] * 2
 
+    def evidence(self, measured: Measured) -> str:
+        """Return how far the method and the poor arm fall short of the rival, in words."""
+        of_method, of_poor = (Comparison(pair).evidence(measured) for pair in self.pairs)
+        return f"{of_method}, and the limit is {self.margin:g}; for the poor arm, {of_poor}"
+
 
 class ComparisonAndThreshold:
     """A test that is replicated if both of its tests are, and refuted if either is."""
