@@ -13,7 +13,7 @@ from PIL import Image
 
 import replicate
 from replicate.claims import CLAIMS
-from replicate.claims.reports import as_markdown, by_kind
+from replicate.claims.reports import as_markdown, by_kind, seed_count
 from replicate.claims.verdicts import judge_all, judge_chapter
 from replicate.cli import main
 from replicate.datasets import load_stl10, load_tiny_imagenet, stl10_stand_in, tiny_imagenet
@@ -134,6 +134,11 @@ def test_each_claim_names_a_heading_of_its_chapter(edition):
 def test_a_listing_shows_todays_source(edition, chapter):
     today = refreshed(edition, read_record(edition.record(chapter)))
     assert today == nbformat.read(edition.notebook(chapter), 4), "replicate refresh"
+
+
+def test_a_runs_seeds_are_counted_in_words(edition):
+    assert seed_count(read_record(edition.record("scale.curves"))) == "one seed"
+    assert seed_count(read_record(edition.record("scale.sources"))) == "8 seeds"
 
 
 def test_the_shipped_models_are_small(edition):

@@ -15,7 +15,7 @@ from tabulate import tabulate
 from torch import nn
 
 from replicate.claims import check_claims
-from replicate.claims.reports import as_markdown
+from replicate.claims.reports import as_markdown, seed_count
 from replicate.claims.verdicts import judge_chapter
 from replicate.errors import InputError
 from replicate.plots.style import as_png, use_style
@@ -89,7 +89,7 @@ def finish(run: Run, record_path: str | None, *, notice: bool = True) -> Record:
     else:
         record = record_run(run)
     if notice:
-        seeds = f"{len(record.seeds)} seeds" if len(record.seeds) > 1 else "one seed"
+        seeds = seed_count(record)
         source = "library" if is_in_library(run.chapter) else "module"
         say(
             "> **Your edits above do not reach this part,** and you can stop here. It shows the "

@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from replicate.claims.criteria import KINDS, Claim
 from replicate.claims.verdicts import Finding
+from replicate.records import Record
 
 
 def by_kind(findings: Sequence[Finding]) -> dict[str, list[Finding]]:
@@ -105,3 +106,9 @@ def as_markdown(findings: Sequence[Finding]) -> str:
             verdict.append(f"**{finding.stale_label}**: {finding.stale}")
         rows.append(["<br>".join(lines) for lines in (statement, values, verdict)])
     return tabulate(rows, ["Claim and criterion", "Each seed", "Verdict"], "github")
+
+
+def seed_count(record: Record) -> str:
+    """Return how many seeds the run has, in words."""
+    count = len(record.seeds)
+    return f"{count} seeds" if count > 1 else "one seed"

@@ -5,6 +5,7 @@ import string
 from tabulate import tabulate
 
 from replicate.claims.elsewhere import agreement, read_elsewhere
+from replicate.claims.reports import seed_count
 from replicate.claims.tolerances import KINDS
 from replicate.directives.evidence import FromRecords
 from replicate.records import Record
@@ -30,7 +31,7 @@ class RunTable(FromRecords):
                 title += f", `{name}`"
             row = [
                 title,
-                f"`{record.profile}`, {len(record.seeds)} seeds",
+                f"`{record.profile}`, {seed_count(record)}",
                 ", ".join(f"{data} ({source.origin})" for data, source in record.data.items()),
                 f"`{record.device}`: {record.hardware}",
                 f"{record.started:%Y-%m-%d}",
@@ -59,7 +60,7 @@ def _chapter_position(record: Record) -> int:
 
 
 def _row_from_elsewhere(record: Record, published: Record | None) -> list[str]:
-    seeds = f"{len(record.seeds)} seeds" if len(record.seeds) > 1 else "one seed"
+    seeds = seed_count(record)
     software = ", ".join(f"{name} {record.versions.get(name, '?')}" for name in ("python", "torch"))
     commit = "unknown"
     if record.commit:
